@@ -1,0 +1,50 @@
+"""Compare vision models with brain data.
+
+Each command of the command line is a function here, with the same option names.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from neurocomp.errors import InputError
+from neurocomp.version import __version__
+
+if TYPE_CHECKING:
+    from neurocomp import rsa
+    from neurocomp.api import (
+        Network,
+        RDMs,
+        load_rdms,
+        run_cka,
+        run_features,
+        run_fetch,
+        run_list,
+        run_rsa,
+    )
+
+__all__ = [
+    "InputError",
+    "Network",
+    "RDMs",
+    "__version__",
+    "load_rdms",
+    "rsa",
+    "run_cka",
+    "run_features",
+    "run_fetch",
+    "run_list",
+    "run_rsa",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `import neurocomp` and `--help` are instant."""
+    if name == "rsa":
+        return import_module("neurocomp.rsa")
+    if name in __all__:
+        return getattr(import_module("neurocomp.api"), name)
+    raise AttributeError(f"module 'neurocomp' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,82 @@
+"""The Python interface: each workflow, with `out` added to write its report."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from neurocomp.data.rdm_files import load_rdms, split_name
+from neurocomp.data.rdms import RDMs
+from neurocomp.errors import InputError
+from neurocomp.networks.network import Network
+from neurocomp.report import catalogue as catalogue_report
+from neurocomp.report import cka as cka_report
+from neurocomp.report import features as features_report
+from neurocomp.report import rsa as rsa_report
+from neurocomp.report.output import write_json
+from neurocomp.workflows import catalogue, cka, features, rsa
+
+__all__ = ["Network", "RDMs", "load_rdms"]
+
+R = TypeVar("R")
+_RESULT = "result.json"
+
+
+def _with_out(
+    workflow: Callable[..., R],
+    write: Callable[[R, Path], None] | None = None,
+    files: Collection[str] = (),
+) -> Callable[..., R]:
+    """Add `out`, a folder for `files` and result.json. It is checked before the work starts."""
+    signature = inspect.signature(workflow)
+    streams = "out" in signature.parameters  # the workflow writes what is too large to return
+
+    @functools.wraps(workflow)
+    def command(*args: Any, out: str | os.PathLike[str] | None = None, **options: Any) -> R:
+        if out is None:
+            return workflow(*args, **options)
+        folder = Path(out).expanduser()
+        _check_folder(folder, [*files, _RESULT], signature.bind(*args, **options).arguments)
+        result = workflow(*args, **options, **({"out": folder} if streams else {}))
+        if write:
+            write(result, folder)
+        write_json(folder / _RESULT, result)  # last, so that it marks a finished run
+        return result
+
+    if not streams:
+        out = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None)
+        parameters = [*signature.parameters.values(), out]
+        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    return command
+
+
+def _check_folder(folder: Path, files: Collection[str], options: Mapping[str, Any]) -> None:
+    existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder.")
+    targets = [path for path in [folder, *(folder / name for name in files)] if path.exists()]
+    for source in _paths([options.get(name) for name in ("images", "brain", "model_rdms")]):
+        if any(map(source.samefile, targets)):
+            raise InputError(
+                f"Writing to {folder} would alter the input {source}. Use another --out."
+            )
+
+
+def _paths(option: Any) -> Iterator[Path]:
+    """The files and folders that an option names."""
+    if isinstance(option, Mapping | list | tuple):
+        for item in option.values() if isinstance(option, Mapping) else option:
+            yield from _paths(item)
+    elif isinstance(option, str | os.PathLike):
+        with suppress(InputError):  # the workflow reports what is missing
+            yield Path(option) if Path(option).is_dir() else split_name(option)[0]
+
+
+run_rsa = _with_out(rsa.run_rsa, rsa_report.write, rsa_report.FILES)
+run_features = _with_out(features.run_features, features_report.write, features_report.FILES)
+run_cka = _with_out(cka.run_cka, cka_report.write, cka_report.FILES)
+run_list = _with_out(catalogue.run_list, catalogue_report.write_listing, catalogue_report.FILES)
+run_fetch = _with_out(catalogue.run_fetch)

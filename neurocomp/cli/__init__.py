@@ -1,0 +1,39 @@
+"""The command line: one module a command, which parses, calls one workflow, and prints."""
+
+from typing import Annotated
+
+import typer
+
+from neurocomp.cli import catalogue, cka, features, rsa
+from neurocomp.version import __version__
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command("rsa")(rsa.command)
+app.command("features")(features.command)
+app.command("cka")(cka.command)
+app.command("list")(catalogue.list_command)
+app.command("fetch")(catalogue.fetch_command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"neurocomp {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Compare vision models with brain data. Start with: neurocomp rsa --model wrn_heavier"""
+
+
+def main() -> None:
+    app(prog_name="neurocomp")

@@ -1,0 +1,40 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurocomp.cli import options as o
+from neurocomp.cli.running import run
+
+Names = Annotated[
+    list[str] | None,
+    typer.Argument(help="Data sets and models. Default: kriegeskorte92 and wrn_heavier."),
+]
+Also = Annotated[list[str] | None, typer.Option(metavar="NAME", help="The same as naming it.")]
+Copy = Annotated[
+    Path | None, o.option(o.OUTPUT, "DIR", "Copy the files here too, for use as NEUROCOMP_DATA.")
+]
+
+
+def list_command(out: o.Out = None, json: o.Json = False) -> None:
+    """Show the data sets and models, with their terms and citations."""
+    options = dict(locals())
+    from neurocomp.api import run_list
+    from neurocomp.report.catalogue import show_listing
+
+    run(run_list, show_listing, options)
+
+
+def fetch_command(
+    names: Names = None,
+    dataset: Also = None,
+    model: Also = None,
+    out: Copy = None,
+    json: o.Json = False,
+) -> None:
+    """Download data sets and models now, for use without a network."""
+    options = dict(locals())
+    from neurocomp.api import run_fetch
+    from neurocomp.report.catalogue import show_fetched
+
+    run(run_fetch, show_fetched, options)

@@ -1,0 +1,45 @@
+"""Options that several commands share, so that they are spelled and explained alike."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
+
+
+MODELS, DATA, STATISTICS, RUNNING, OUTPUT = "Models", "Data", "Statistics", "Running", "Output"
+
+Models = Annotated[
+    list[str] | None,
+    option(
+        MODELS,
+        "NAME",
+        "A name from `neurocomp list`, timm:NAME, torchvision:NAME, untrained:MODEL or pixels.",
+    ),
+]
+Layers = Annotated[
+    list[str] | None,
+    option(MODELS, "PATTERN", "Modules to read, such as 'layer4.*'. Default: blocks, or ReLUs."),
+]
+Distance = Annotated[str, option(MODELS, "NAME", "correlation, cosine or euclidean.")]
+InputSize = Annotated[
+    int | None, option(MODELS, "PIXELS", "The side of the input. Default: the network's own.")
+]
+Dataset = Annotated[str | None, option(DATA, "NAME", "kriegeskorte92 (the default) or cichy92.")]
+Images = Annotated[
+    Path | None, option(DATA, "DIR", "Your own images, in natural order (2 before 10).")
+]
+Seed = Annotated[int, option(RUNNING, "N", "For splits, draws and untrained weights.")]
+Precision = Annotated[str, option(RUNNING, "NAME", "fp32, or bf16, which is often twice as fast.")]
+Device = Annotated[str, option(RUNNING, "NAME", "auto, cpu, cuda, cuda:N or mps.")]
+Memory = Annotated[
+    float | None,
+    option(RUNNING, "GB", "Peak memory for features. Default: 2, or what the network needs."),
+]
+BatchSize = Annotated[int | None, option(RUNNING, "N", "Default: what suits the memory budget.")]
+Cache = Annotated[bool, option(RUNNING, None, "Reuse and keep computed results.")]
+Out = Annotated[Path | None, option(OUTPUT, "DIR", "Write tables, figures and result.json here.")]
+Json = Annotated[bool, option(OUTPUT, None, "Print one JSON object, and nothing else.", "--json")]

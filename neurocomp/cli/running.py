@@ -1,0 +1,59 @@
+"""Run a workflow for a command: progress and errors to stderr, the result to stdout."""
+
+import inspect
+import io
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
+from typing import Any
+
+import typer
+from rich import progress as bars
+from rich.console import Console, RenderableType
+
+from neurocomp.errors import InputError
+from neurocomp.progress import Progress
+
+
+def run(
+    workflow: Callable[..., Any], show: Callable[[Any], RenderableType], options: dict[str, Any]
+) -> None:
+    """Call `workflow` with a command's options, which have the same names."""
+    from neurocomp.report.output import to_json
+
+    as_json = options.pop("json")
+    try:
+        with _progress() as progress, redirect_stdout(sys.stderr):  # some libraries print
+            takes_progress = "progress" in inspect.signature(workflow).parameters
+            result = workflow(**options, **({"progress": progress} if takes_progress else {}))
+    except (InputError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(2) from error
+    if as_json:
+        typer.echo(to_json(result).encode())
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a Windows log file has no τ
+    Console(width=None if sys.stdout.isatty() else 120).print(show(result))
+    if options["out"]:
+        typer.echo(f"Wrote {options['out']}", err=True)
+
+
+@contextmanager
+def _progress() -> Iterator[Progress]:
+    """Bars that vanish in a terminal; in a log, a line for each task."""
+    console = Console(stderr=True)
+    columns = [bars.SpinnerColumn(), bars.TextColumn("{task.description}", markup=False)]
+    columns += [bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()]
+    display = bars.Progress(*columns, console=console, transient=True, refresh_per_second=4)
+    tasks: dict[str, bars.TaskID] = {}
+
+    def report(task: str, done: int, total: int) -> None:
+        if task not in tasks:
+            tasks[task] = display.add_task(task)
+            if not console.is_terminal:
+                typer.echo(f"{task} ...", err=True)
+        display.update(tasks[task], completed=done, total=total)
+
+    with display if console.is_terminal else nullcontext():
+        yield report

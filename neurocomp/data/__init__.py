@@ -1,0 +1,1 @@
+"""The catalogue and its downloads, readers and writers, labelled data, and the cache."""

@@ -1,0 +1,85 @@
+"""Put RDMs into one order of images: by label wherever there are labels."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from neurocomp.data.images import SUFFIXES, Images, counting_labels
+from neurocomp.data.rdms import RDMs
+from neurocomp.errors import InputError, listing
+
+_IMAGES = "the images"
+
+
+def align(sources: Mapping[str, RDMs], images: Images | None) -> tuple[dict[str, RDMs], list[str]]:
+    """Give every source the images' order and labels, or else those of the first that has labels.
+
+    Returns the sources, and the names of those that had to be taken in the order they came in.
+    """
+    labelled = {name: rdms.labels for name, rdms in sources.items() if rdms.labels}
+    if images is not None:
+        labelled = {_IMAGES: images.labels, **labelled}
+    sizes = {name: len(labels) for name, labels in labelled.items()}
+    sizes |= {name: rdms.n_images for name, rdms in sources.items()}
+    if len(set(sizes.values())) > 1:
+        counts = listing(f"{size} in {name}" for name, size in sizes.items())
+        raise InputError(f"The numbers of images differ: {counts}.")
+
+    keys = {name: _keys(labels, name) for name, labels in labelled.items()}
+    # Mere row numbers say nothing of the order, unless another source uses them as labels.
+    in_use = {key for own in keys.values() if not is_counting(own) for key in own}
+    named = [name for name, own in keys.items() if in_use.intersection(own)]
+    orders = {name: _order(keys, name, named[0]) for name in named}
+    moved = [name for name, order in orders.items() if order != sorted(order)]
+
+    first = _IMAGES if images is not None else next(iter([*named, *labelled]), "")
+    by_position = [
+        name for name in sources if name not in keys or set(keys[name]) != set(keys[first])
+    ]
+    if moved and by_position and named[0] != _IMAGES:
+        raise InputError(
+            f"{named[0]} and {listing(moved)} order the images differently, and not every input "
+            "has such labels to say which order it follows. Label all, or use one order."
+        )
+    labels = labelled.get(first) or counting_labels(max(sizes.values()))
+    aligned = {
+        name: replace(rdms.subset(orders[name]) if name in moved else rdms, labels=labels)
+        for name, rdms in sources.items()
+    }
+    return aligned, by_position
+
+
+def _key(label: str) -> str:
+    """A label less what varies as people save it: case, an image's suffix, leading zeros."""
+    key = unicodedata.normalize("NFC", label).strip().casefold()
+    if (path := PurePosixPath(key.replace("\\", "/"))).suffix in SUFFIXES:
+        key = path.stem
+    return re.sub(r"^0*(\d+?)(\.0*)?$", r"\1", key)
+
+
+def _keys(labels: Sequence[str], name: str) -> list[str]:
+    keys = [*map(_key, labels)]
+    if twice := [key for key, count in Counter(keys).items() if count > 1]:
+        raise InputError(f"Several images of {name} have the same label: {listing(twice)}.")
+    return keys
+
+
+def is_counting(keys: Sequence[str]) -> bool:
+    """Whether these are the labels that pandas, R or MATLAB make up: 0, 1, 2 or V1, V2, V3."""
+    numbers = [re.sub(r"^(v|x|var)", "", key.casefold()) for key in keys]
+    return any(numbers == [str(k + start) for k in range(len(keys))] for start in (0, 1))
+
+
+def _order(keys: Mapping[str, list[str]], name: str, anchor: str) -> list[int]:
+    """Where each image of `anchor` lies in the source `name`."""
+    position, wanted = {key: k for k, key in enumerate(keys[name])}, keys[anchor]
+    if missing := [key for key in wanted if key not in position]:
+        foreign = sorted(position.keys() - wanted)
+        raise InputError(
+            f"The image labels of {name} do not match those of {anchor}: it has "
+            f"{listing(foreign, 5)}, and lacks {listing(missing, 5)}."
+        )
+    return [position[key] for key in wanted]

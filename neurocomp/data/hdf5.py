@@ -1,0 +1,91 @@
+"""Our HDF5 files: RDMs in the layout that rsatoolbox loads, and activations."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from neurocomp.data.files import atomic
+from neurocomp.data.images import counting_labels
+from neurocomp.data.rdms import RDMs
+from neurocomp.errors import InputError
+
+FORMAT_VERSION = 1
+_VERSION_KEY = "neurocomp_format_version"
+_TEXT = h5py.string_dtype()
+
+
+def write_rdms(path: Path, rdms: RDMs, descriptors: Mapping[str, str]) -> None:
+    """Write RDMs for `rsatoolbox.rdm.load_rdm` and for `load_rdms`."""
+    with atomic(path) as partial, h5py.File(partial, "w") as file:
+        file.attrs[_VERSION_KEY] = FORMAT_VERSION
+        file.attrs["dissimilarity_measure"] = rdms.distance or "unknown"
+        file["dissimilarities"] = rdms.values
+        file.create_group("descriptors").attrs.update(descriptors)
+        # rsatoolbox decodes text in attributes as UTF-8, but text in data sets only as ASCII.
+        file.create_group("rdm_descriptors").attrs.create("name", rdms.names, dtype=_TEXT)
+        patterns = file.create_group("pattern_descriptors", track_order=True)  # lifts a 64 kB limit
+        if rdms.labels:
+            patterns.attrs.create("image", rdms.labels, dtype=_TEXT)
+
+
+def read_hdf5(path: Path) -> dict[str, Any]:
+    """Groups as dicts, holding their data sets and attributes."""
+    with h5py.File(path, "r") as file:
+        if file.attrs.get(_VERSION_KEY, 0) > FORMAT_VERSION:
+            raise InputError("A newer release of neurocomp wrote it. Please upgrade.")
+        return _read_group(file)
+
+
+def from_rsatoolbox(fields: Mapping[str, Any]) -> RDMs:
+    """From what an rsatoolbox file, or the `to_dict()` of its RDMs, holds."""
+    values = np.array(fields["dissimilarities"], dtype=np.float64, ndmin=2)
+    about = _descriptors(fields["rdm_descriptors"])
+    parts = [about[key] for key in ("roi", "name", "layer", "subj", "subject") if key in about]
+    if parts and (sessions := about.get("session") or about.get("sess") or about.get("run")):
+        parts.append(tuple(f"Session: {session}" for session in sessions))
+    names = tuple(map(" | ".join, zip(*parts, strict=True))) or counting_labels(len(values))
+
+    distinct = {
+        key: labels
+        for key, labels in _descriptors(fields["pattern_descriptors"]).items()
+        if key != "index" and len(set(labels)) == len(labels)
+    }
+    measure = fields.get("dissimilarity_measure")
+    labels = distinct.get("image") or next(iter(distinct.values()), None)
+    return RDMs(values, names, labels, measure if isinstance(measure, str) else None)
+
+
+@contextmanager
+def activations_file(
+    path: Path, shapes: Mapping[str, tuple[int, ...]], labels: Sequence[str]
+) -> Iterator[dict[str, Any]]:
+    """Yield a float32 data set (images, ...) a layer, to fill. The file appears once full."""
+    with atomic(path) as partial, h5py.File(partial, "w") as file:
+        file.attrs[_VERSION_KEY] = FORMAT_VERSION
+        file.create_dataset("images", data=labels, dtype=_TEXT)
+        group = file.create_group("layers", track_order=True)
+        yield {
+            name: group.create_dataset(name, (len(labels), *shape), np.float32)
+            for name, shape in shapes.items()
+        }
+
+
+def _read_group(group: h5py.Group) -> dict[str, Any]:
+    members = {k: _read_group(v) if isinstance(v, h5py.Group) else v[()] for k, v in group.items()}
+    return members | dict(group.attrs)
+
+
+def _descriptors(group: Mapping[str, Any]) -> dict[str, tuple[str, ...]]:
+    def entries(value: Any) -> Any:  # rsatoolbox stores a ragged list as a group keyed 0, 1, ...
+        return [value[str(k)] for k in range(len(value))] if isinstance(value, dict) else value
+
+    return {key.casefold(): as_text(entries(value)) for key, value in group.items()}
+
+
+def as_text(values: Any) -> tuple[str, ...]:
+    """Labels as strings, whether they were stored as bytes, text or numbers."""
+    return tuple((v.decode() if isinstance(v, bytes) else str(v)).strip() for v in values)

@@ -1,0 +1,118 @@
+"""A labelled set of images. Files are decoded when needed, so a set takes no memory."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from neurocomp.data.cache import digest
+from neurocomp.data.files import sha256
+from neurocomp.errors import InputError, listing
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm")
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
+GREY = (128, 128, 128)
+MAX_IMAGES = 10_000
+MAX_PIXELS = 80_000_000
+
+ImageSource = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Images:
+    labels: tuple[str, ...]
+    sources: tuple[Path | np.ndarray, ...]  # files, or uint8 (H, W, 3) or (H, W)
+    categories: tuple[str, ...] | None = None
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the content, in order. Names play no part."""
+        return digest(*(sha256(s) if isinstance(s, Path) else s for s in self.sources))
+
+    def picture(self, k: int) -> Image.Image:
+        """Image k in RGB, as a viewer shows it."""
+        source = self.sources[k]
+        if not isinstance(source, Path):
+            return Image.fromarray(source).convert("RGB")
+        try:
+            with Image.open(source, formats=_FORMATS) as image:
+                if image.width * image.height > MAX_PIXELS:
+                    raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
+                return _to_rgb(ImageOps.exif_transpose(image))
+        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+            raise InputError(f"Cannot read the image {source}: {error}") from error
+
+    def square(self, k: int, size: int) -> np.ndarray:
+        """Image k whole, as uint8 (size, size, 3): resized with antialiasing, padded with grey."""
+        picture = self.picture(k)
+        width, height = (max(1, round(side * size / max(picture.size))) for side in picture.size)
+        canvas = Image.new("RGB", (size, size), GREY)
+        resized = picture.resize((width, height), Image.Resampling.BILINEAR)
+        canvas.paste(resized, ((size - width) // 2, (size - height) // 2))
+        return np.asarray(canvas)
+
+
+def load_images(source: ImageSource) -> Images:
+    """From a folder (in natural order), a list of files, or uint8 (images, H, W[, 3])."""
+    if isinstance(source, np.ndarray):
+        if source.dtype != np.uint8 or source.ndim < 3 or source.shape[3:] not in [(), (3,)]:
+            raise InputError(
+                "images must be uint8 of shape (images, H, W, 3) or (images, H, W), "
+                f"not {source.dtype} of shape {source.shape}."
+            )
+        images = Images(counting_labels(len(source)), tuple(source))
+    else:
+        is_folder = isinstance(source, str | os.PathLike)
+        paths = _in_folder(Path(source)) if is_folder else [Path(path) for path in source]  # type: ignore[arg-type,union-attr]
+        if missing := [path for path in paths if not path.is_file()]:
+            raise InputError(f"No such image: {listing(missing)}.")
+        images = Images(tuple(path.stem for path in paths), tuple(paths))
+    if not 1 <= len(images) <= MAX_IMAGES:
+        raise InputError(f"There are {len(images):,} images; 1 to {MAX_IMAGES:,} are supported.")
+    if twice := [label for label, count in Counter(images.labels).items() if count > 1]:
+        raise InputError(f"Several image files share a name: {listing(twice)}.")
+    return images
+
+
+def counting_labels(n: int) -> tuple[str, ...]:
+    return tuple(str(k + 1) for k in range(n))
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """Sorts 2.png before 10.png, in any letter case."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if k % 2 else part for k, part in enumerate(parts)], name
+
+
+def _in_folder(folder: Path) -> list[Path]:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder of images.")
+    paths = [
+        path
+        for path in folder.iterdir()
+        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
+    ]
+    if not paths:
+        raise InputError(f"{folder} holds no image ({listing(SUFFIXES)}). Subfolders are not read.")
+    return sorted(paths, key=lambda path: natural_key(path.stem))
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these at 255
+        white = 1 if image.mode == "F" else 65535
+        values = np.asarray(image) / white
+        if not 0 <= values.min() <= values.max() <= 1:
+            raise ValueError(f"its values lie outside 0 to {white}")
+        image = Image.fromarray((values * 255).round().astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, GREY), image.convert("RGBA"))
+    return image.convert("RGB")

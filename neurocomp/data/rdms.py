@@ -1,0 +1,112 @@
+"""Labelled RDMs, and the check that an array really holds some."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from neurocomp.data.images import MAX_IMAGES
+from neurocomp.errors import InputError, listing
+from neurocomp.stats.pairs import condense, expand, n_items, pair_index
+
+
+@dataclass(frozen=True, eq=False)
+class RDMs:
+    """Dissimilarities between the same images, for several subjects or layers."""
+
+    values: np.ndarray  # float64 (RDMs, pairs): the upper triangle, row by row
+    names: tuple[str, ...]  # of the RDMs
+    labels: tuple[str, ...] | None = None  # of the images, where known
+    distance: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.values.ndim != 2 or len(self.values) != len(self.names):
+            raise InputError(f"{len(self.names)} names do not fit RDMs {self.values.shape}.")
+        if not 3 <= self.n_images <= MAX_IMAGES:
+            raise InputError(
+                f"{self.values.shape[1]:,} entries are not the pairs of 3 to {MAX_IMAGES:,} images."
+            )
+        if self.labels is not None and len(self.labels) != self.n_images:
+            raise InputError(f"{len(self.labels)} labels do not fit {self.n_images} images.")
+        if (broken := np.flatnonzero(~np.isfinite(self.values).all(axis=1))).size:
+            raise InputError(
+                f"RDM {listing(self.names[k] for k in broken)} has missing or infinite entries. "
+                "Leave out the images or subjects concerned."
+            )
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    @property
+    def n_images(self) -> int:
+        return n_items(self.values.shape[1]) or 0
+
+    def square(self) -> np.ndarray:
+        """(RDMs, images, images)."""
+        return expand(self.values)
+
+    def select(self, rows: Sequence[int]) -> "RDMs":
+        """Some of the RDMs."""
+        return replace(
+            self, values=self.values[list(rows)], names=tuple(self.names[k] for k in rows)
+        )
+
+    def subset(self, images: Sequence[int]) -> "RDMs":
+        """Some of the images, in the order given."""
+        pairs = condense(pair_index(self.n_images)[np.ix_(images, images)])
+        labels = self.labels and tuple(self.labels[k] for k in images)
+        return replace(self, values=self.values[:, pairs], labels=labels)
+
+
+def condensed_rdms(array: np.ndarray, n_images: int | None = None) -> np.ndarray:
+    """Float64 (RDMs, pairs) from RDMs that are square or condensed, stacked first or last.
+
+    `n_images`, where known, settles which axis of condensed RDMs holds the pairs.
+    """
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"Values of type {array.dtype} are not dissimilarities.")
+    x = np.atleast_2d(array.squeeze())
+    if x.ndim == 2 and x.shape[0] != x.shape[1]:
+        fits = [y for y in (x, x.T) if (n_items(y.shape[1]) or 0) >= 3]
+        expected = [y for y in fits if n_items(y.shape[1]) == n_images]
+        # Unless the images say otherwise, RDMs have more entries than there are RDMs.
+        if chosen := expected or [y for y in fits if y.shape[1] > y.shape[0]]:
+            return np.array(chosen[0], dtype=np.float64, order="C")
+    elif x.ndim <= 3:
+        x = x[None] if x.ndim == 2 else x
+        stacks = [y for y in (x, np.moveaxis(x, -1, 0)) if y.shape[1] == y.shape[2] >= 3]
+        if len(stacks) == 2 and not _mirrored(*_triangles(x[0])):  # as many RDMs as images
+            del stacks[0]
+        if stacks:
+            return np.array([_entries(square) for square in stacks[0]])
+    raise InputError(
+        f"Shape {array.shape} is not that of RDMs of 3 images or more: (images, images) or "
+        "(pairs,), with subjects or layers on one more axis, first or last."
+    )
+
+
+def _triangles(square: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return condense(square).astype(np.float64), condense(square.T).astype(np.float64)
+
+
+def _mirrored(upper: np.ndarray, lower: np.ndarray) -> bool:
+    scale = np.abs(upper[np.isfinite(upper)]).max(initial=0)
+    return np.allclose(upper, lower, rtol=0, atol=1e-4 * scale, equal_nan=True)
+
+
+def _entries(square: np.ndarray) -> np.ndarray:
+    """The condensed form of a symmetric matrix, or of one with only one triangle filled."""
+    upper, lower = _triangles(square)
+    if _mirrored(upper, lower) or not np.nan_to_num(lower).any():
+        entries = upper
+    elif not np.nan_to_num(upper).any():
+        entries = lower
+    else:
+        raise InputError(f"A matrix of shape {square.shape} is not symmetric, so it is no RDM.")
+    diagonal = np.nan_to_num(square.diagonal().astype(np.float64), posinf=1e30)
+    if diagonal.mean() > entries.mean() + entries.std() and diagonal.mean() > 1e-4 * entries.std():
+        raise InputError(
+            "A matrix has its largest values on the diagonal, as similarities do. "
+            "Give dissimilarities, such as 1 - r."
+        )
+    return entries

@@ -1,0 +1,46 @@
+"""The error that a user can mend, and the wording that such errors share."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A wrong option, or a file that is missing, unreadable or ambiguous."""
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Begin an error raised in this block with the file or model that it concerns."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error
+
+
+def listing(names: Iterable[object], limit: int = 12) -> str:
+    """Join names with commas, cut short after `limit`."""
+    words = [str(name) for name in names]
+    rest = f" and {len(words) - limit} more" if len(words) > limit else ""
+    return ", ".join(words[:limit]) + rest
+
+
+def choose(what: str, value: str, allowed: Iterable[str], hint: str = "") -> str:
+    """Return the member of `allowed` that `value` names, in any letter case.
+
+    Otherwise raise an error that lists the near matches.
+    """
+    names = list(allowed)
+    if value in names:
+        return value
+    by_folded = {name.casefold(): name for name in names}
+    folded = str(value).casefold()
+    if folded in by_folded:
+        return by_folded[folded]
+    near = [by_folded[name] for name in get_close_matches(folded, by_folded, n=4)]
+    sentences = [f"Unknown {what} {value!r}."]
+    if near:
+        sentences.append(f"Did you mean {' or '.join(near)}?")
+    if not near or len(names) <= 12:
+        sentences.append(f"Choose from: {listing(names)}.")
+    raise InputError(" ".join([*sentences, hint]).strip())

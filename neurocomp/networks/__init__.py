@@ -1,0 +1,1 @@
+"""Networks and their activations. `zoo`, `settings` and `features` import torch only to compute."""

@@ -1,0 +1,124 @@
+"""Build networks: from the catalogue, timm, torchvision, or a user's module.
+
+Each takes a `seed` that is None for trained weights, and a `size` that is None for the usual one.
+"""
+
+import copy
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import timm
+import torch
+import torchvision
+from safetensors.torch import load_file
+from torch import nn
+
+from neurocomp.data.catalogue import Checkpoint
+from neurocomp.data.downloads import fetch_weights
+from neurocomp.errors import InputError, choose
+from neurocomp.networks.network import Network
+
+
+def pixels(size: int | None) -> Network:
+    return Network(
+        nn.Sequential(OrderedDict(pixels=nn.Identity())), size or 224, (0,) * 3, (1,) * 3
+    )
+
+
+def from_catalogue(name: str, entry: Checkpoint, seed: int | None, size: int | None) -> Network:
+    def create() -> nn.Module:
+        return timm.create_model(entry.architecture)
+
+    if seed is not None:
+        module = _create(name, create, seed)
+    else:
+        weights = load_file(fetch_weights(name, entry))
+        with torch.device("meta"):  # spares a second of drawing weights only to replace them
+            module = create()
+        if any(key not in weights for key, _ in module.named_buffers()):
+            module = _create(name, create, None)
+        module.load_state_dict(weights, assign=True)
+    return Network(module, size or entry.input_size, entry.mean, entry.std)
+
+
+def timm_name(name: str, trained: bool) -> str:
+    """NAME, or NAME.TAG for other weights than the default."""
+    known = timm.list_pretrained() if trained or "." in name else timm.list_models()
+    if "." not in name:
+        known = sorted({tagged.partition(".")[0] for tagged in known})
+    return choose("timm model", name, known)
+
+
+def from_timm(name: str, seed: int | None, size: int | None) -> Network:
+    fixed = size and timm.get_pretrained_cfg_value(name, "fixed_input_size")
+    options: dict[str, Any] = {"img_size": size} if fixed else {}
+    module = _create(name, lambda: timm.create_model(name, seed is None, **options), seed)
+    return _as_configured(module, size)
+
+
+def torchvision_name(name: str, trained: bool) -> str:
+    """NAME, or NAME.WEIGHTS for other weights than the default."""
+    architecture, _, tag = name.partition(".")
+    classifiers = torchvision.models.list_models(torchvision.models)
+    architecture = choose("torchvision model", architecture, classifiers)
+    tags = torchvision.models.get_model_weights(architecture).__members__
+    return f"{architecture}.{choose('torchvision weights', tag or 'DEFAULT', tags)}"
+
+
+def from_torchvision(name: str, seed: int | None, size: int | None) -> Network:
+    architecture, tag = name.split(".")
+    weights = torchvision.models.get_model_weights(architecture)[tag]
+    chosen = weights if seed is None else None
+    module = _create(name, lambda: torchvision.models.get_model(architecture, weights=chosen), seed)
+    usual = weights.transforms()
+    return Network(module, size or usual.crop_size[0], tuple(usual.mean), tuple(usual.std))
+
+
+def from_module(source: Network | nn.Module, size: int | None) -> Network:
+    """A copy, so that the user's module keeps its mode, device, type and statistics."""
+    network = source if isinstance(source, Network) else _as_configured(source, size)
+    if len(network.mean) not in (1, 3) or len(network.std) != len(network.mean):
+        raise InputError("A Network's mean and std need three numbers each, or one each for grey.")
+    module = network.module
+    if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
+        module = module.module
+    module = getattr(module, "_orig_mod", module)  # from under torch.compile
+    # Tensors that a forward pass left on the module, with their graph, cannot be deep-copied.
+    leftovers = {
+        id(value): value.detach().clone()
+        for part in module.modules()
+        for value in vars(part).values()
+        if isinstance(value, torch.Tensor) and not value.is_leaf
+    }
+    return replace(
+        network, module=copy.deepcopy(module, leftovers), input_size=size or network.input_size
+    )
+
+
+def _as_configured(module: nn.Module, size: int | None) -> Network:
+    """With the preprocessing that timm attaches to its models, or else ImageNet's."""
+    if not (config := getattr(module, "pretrained_cfg", None)):
+        return Network(module)
+    built_for = getattr(getattr(module, "patch_embed", None), "img_size", None)
+    usual = (built_for or config["input_size"])[-1]
+    return Network(module, size or usual, tuple(config["mean"]), tuple(config["std"]))
+
+
+def _create(name: str, create: Callable[[], nn.Module], seed: int | None) -> nn.Module:
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed or 0)
+        try:
+            module = create()
+        except Exception as error:  # the libraries pass on their HTTP clients' errors
+            raise InputError(
+                f"Could not load {name}: {str(error).strip().partition(chr(10))[0]}\n"
+                "Without a network, run `neurocomp fetch` for this model on a machine that has one."
+            ) from error
+    if seed is not None:
+        # Training recipes start residual branches at zero, which would leave only the shortcuts.
+        for part in module.modules():
+            if isinstance(part, nn.BatchNorm2d) and part.affine and not part.weight.any():
+                nn.init.ones_(part.weight)
+    return module

@@ -1,0 +1,58 @@
+"""Which modules of a network count as its layers."""
+
+import re
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
+
+from torch import nn
+
+from neurocomp.errors import InputError, listing
+
+WHOLE_NETWORK = "output"
+
+_BLOCK = re.compile(
+    r"Block|Bottleneck|Residual|MBConv|DepthwiseSeparableConv|(Encoder|Transformer|ViT)Layer"
+)
+_RECTIFIER = re.compile(r"^(Leaky|P|R)?ReLU6?$|^(GELU|ELU|SELU|SiLU|Mish|Hardswish|Tanh)$")
+_WEIGHTED = re.compile(r"^(Conv[123]d|Linear)$")
+
+
+def named_modules(network: nn.Module) -> dict[str, nn.Module]:
+    return {name or WHOLE_NETWORK: module for name, module in network.named_modules()}
+
+
+def default_modules(network: nn.Module) -> list[str]:
+    """The blocks; or else the activation functions; or else the convolutions and linear maps."""
+    if len(blocks := list(_outermost(network, _BLOCK))) > 1:
+        return blocks
+    for kind in (_RECTIFIER, _WEIGHTED):
+        if found := list(_outermost(network, kind)):
+            return found
+    return [name for name, _ in network.named_children()] or [WHOLE_NETWORK]
+
+
+def matching(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
+    """The names that fit any pattern, in which `*` stops at a dot and `**` does not."""
+    found: set[str] = set()
+    for pattern in patterns:
+        wildcards = {r"\*\*": ".*", r"\*": "[^.]*", r"\?": "[^.]"}
+        regex = re.escape(pattern)
+        for wildcard, meaning in wildcards.items():
+            regex = regex.replace(wildcard, meaning)
+        if not (matches := {name for name in names if re.fullmatch(regex, name)}):
+            near = get_close_matches(pattern, names, n=4)
+            shallow = sorted(names, key=lambda name: name.count("."))
+            raise InputError(
+                f"No layer matches {pattern!r}. "
+                + (f"Did you mean {' or '.join(near)}?" if near else f"It has: {listing(shallow)}.")
+            )
+        found |= matches
+    return [name for name in names if name in found]
+
+
+def _outermost(parent: nn.Module, kind: re.Pattern[str], prefix: str = "") -> Iterator[str]:
+    for name, module in parent.named_children():
+        if kind.search(type(module).__name__):
+            yield prefix + name
+        else:
+            yield from _outermost(module, kind, f"{prefix}{name}.")

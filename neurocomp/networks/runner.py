@@ -1,0 +1,138 @@
+"""A network made ready to run: on its device, tuned, with its layers found."""
+
+import marshal
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+import numpy as np
+import torch
+
+from neurocomp.data.cache import digest
+from neurocomp.data.images import Images
+from neurocomp.errors import InputError
+from neurocomp.networks import layers as naming
+from neurocomp.networks.devices import exact_arithmetic, is_out_of_memory, pick_device
+from neurocomp.networks.folding import fold_batch_norm, is_library_code
+from neurocomp.networks.network import Network
+from neurocomp.networks.settings import Settings
+from neurocomp.networks.tracing import Layer, per_image, trace, watching
+
+_LUMINANCE = (0.299, 0.587, 0.114)
+
+
+class _Finished(Exception):
+    """Ends a forward pass after the last layer that is wanted."""
+
+
+class Runner:
+    """Takes over `network`, and alters it."""
+
+    def __init__(self, network: Network, settings: Settings) -> None:
+        self.network = network
+        self.device = pick_device(settings.device)
+        self.dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
+        module = network.module.eval().requires_grad_(False)
+        if isinstance(module, torch.jit.ScriptModule):
+            raise InputError("A TorchScript module hides its layers. Pass the nn.Module.")
+
+        everything = naming.named_modules(module)
+        stems = [pattern.partition("#")[0] for pattern in settings.layers]
+        names = naming.matching(stems, [*everything]) if stems else naming.default_modules(module)
+        self.modules = {name: everything[name] for name in names if name in everything}
+        del everything  # so that folding frees each weight as it goes
+
+        familiar = is_library_code(module)
+        if familiar:  # other code may call `view`, or reach into a Sequential
+            fold_batch_norm(module.float(), keep=set(self.modules.values()))
+        module.to(self.device, self.dtype)
+        self.layout = torch.channels_last if familiar else torch.contiguous_format
+        for parameter in module.parameters():
+            if parameter.ndim == 4:
+                parameter.data = parameter.data.contiguous(memory_format=self.layout)
+
+        self.layers = self._find_layers(settings.layers)
+        self.is_chain = familiar and all(
+            layer.follows == before.name
+            for before, layer in zip(self.layers, self.layers[1:], strict=False)
+        )
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum(parameter.nbytes for parameter in self.network.module.parameters())
+
+    def load(self, images: Images, rows: slice) -> torch.Tensor:
+        """Some images, as the network takes them."""
+        size = self.network.input_size
+        return self._normalise(np.stack([images.square(k, size) for k in range(len(images))[rows]]))
+
+    def run(
+        self, x: torch.Tensor, names: Collection[str], receive: Callable[[str, torch.Tensor], None]
+    ) -> None:
+        """Hand `receive` the named layers' outputs. It must copy them before they change."""
+        waiting = set(names)
+
+        def on_output(name: str, output: torch.Tensor) -> None:
+            if name in waiting:
+                receive(name, per_image(name, output, len(x)))
+                waiting.remove(name)
+            if not waiting:
+                raise _Finished
+
+        with exact_arithmetic(self.device), watching(self.modules, on_output), suppress(_Finished):
+            self.network.module(x)
+        if waiting:
+            raise InputError(f"Layer {min(waiting)} runs for some images only.")
+
+    def advance(self, layer: Layer, x: torch.Tensor) -> torch.Tensor:
+        """In a chain: a layer's output from that of the layer before."""
+        with exact_arithmetic(self.device):
+            return self.modules[layer.name.partition("#")[0]](x.to(self.device))
+
+    def fingerprint(self) -> str:
+        """A hash of weights, settings and code, and for the rest, of the response to noise."""
+        module = self.network.module
+        parts: list[object] = [self.network.input_size, self.network.mean, self.network.std]
+        for name, part in module.named_modules():
+            plain = bool | int | float | str | tuple
+            parts += [name, {k: v for k, v in vars(part).items() if isinstance(v, plain)}]
+            if code := getattr(part.forward, "__code__", None):
+                parts.append(marshal.dumps((code.co_code, code.co_consts, code.co_names), 2))
+        parts += map(_hash, [*module.parameters(), *module.buffers()])
+        names = [layer.name for layer in self.layers]
+        self.run(self._noise(), names, lambda _, output: parts.append(_hash(output)))
+        return digest(*parts)
+
+    def _find_layers(self, patterns: tuple[str, ...]) -> list[Layer]:
+        x = self._noise()
+        try:
+            with exact_arithmetic(self.device):
+                layers = trace(self.network.module, self.modules, x)
+        except (RuntimeError, AssertionError, TypeError, NotImplementedError) as error:
+            advice = "Try another --device" if is_out_of_memory(error) else "Set its input_size"
+            raise InputError(
+                f"It fails on an input of shape {tuple(x.shape)}: {error}\n{advice}."
+            ) from error
+        if not layers:
+            raise InputError("None of the chosen modules returns a tensor. Choose other --layers.")
+        if patterns:  # `relu` stands for all its calls, and `relu#2` for one
+            calls = [layer.name for layer in layers]
+            spelled = [name if "#" in name else f"{name}#1" for name in calls]
+            wanted = naming.matching([p if "#" in p else f"{p}#*" for p in patterns], spelled)
+            layers = [layer for layer, name in zip(layers, spelled, strict=True) if name in wanted]
+        return layers
+
+    def _noise(self) -> torch.Tensor:
+        shape = (2, self.network.input_size, self.network.input_size, 3)
+        return self._normalise(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+
+    def _normalise(self, pictures: np.ndarray) -> torch.Tensor:
+        x = pictures / np.float32(255)
+        if len(self.network.mean) == 1:
+            x = x @ np.array(_LUMINANCE, np.float32)[:, None]
+        x = (x - np.array(self.network.mean, np.float32)) / np.array(self.network.std, np.float32)
+        batch = torch.from_numpy(x).permute(0, 3, 1, 2).contiguous(memory_format=self.layout)
+        return batch.to(self.device, self.dtype)
+
+
+def _hash(tensor: torch.Tensor) -> str:
+    return digest(tensor.shape, tensor.detach().cpu().reshape(-1).view(torch.uint8).numpy())

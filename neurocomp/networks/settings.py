@@ -1,0 +1,56 @@
+"""What to take from a network, and how to run it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from neurocomp.errors import InputError, choose
+from neurocomp.stats.distances import DISTANCES
+
+PRECISIONS = ("fp32", "bf16")
+MAX_INPUT_SIZE = 2048
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Build with `Settings.checked`. The options are those of `neurocomp features`."""
+
+    layers: tuple[str, ...]
+    distance: str
+    input_size: int | None
+    precision: str
+    device: str
+    memory: float | None  # GB
+    batch_size: int | None
+    cache: bool
+
+    @classmethod
+    def checked(
+        cls,
+        layers: str | Sequence[str] | None = None,
+        distance: str = "correlation",
+        input_size: int | None = None,
+        precision: str = "fp32",
+        device: str = "auto",
+        memory: float | None = None,
+        batch_size: int | None = None,
+        cache: bool = True,
+    ) -> "Settings":
+        for name, value in [("memory", memory), ("batch_size", batch_size)]:
+            if value is not None and not 0 < value < float("inf"):
+                raise InputError(f"{name} must be above 0, not {value}.")
+        if input_size is not None and not 2 <= input_size <= MAX_INPUT_SIZE:
+            raise InputError(f"input_size must be 2 to {MAX_INPUT_SIZE} pixels, not {input_size}.")
+        if not re.fullmatch(r"cuda:\d+", device := str(device)):
+            device = choose("device", device, ("auto", "cpu", "cuda", "mps"), "Or cuda:N.")
+        patterns = layers if isinstance(layers, str) else ",".join(layers or ())
+        return cls(
+            tuple(patterns.replace(",", " ").split()),
+            choose("distance", distance, DISTANCES),
+            input_size,
+            choose("precision", precision, PRECISIONS),
+            device,
+            memory,
+            batch_size,
+            cache,
+        )

@@ -1,0 +1,1 @@
+"""Result objects as terminal tables, CSV files, JSON and figures."""

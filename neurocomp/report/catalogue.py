@@ -1,0 +1,50 @@
+"""The catalogue, and what was fetched from it."""
+
+from pathlib import Path
+
+from rich.console import Group, RenderableType
+from rich.padding import Padding
+from rich.text import Text
+
+from neurocomp.report.output import write_csv
+from neurocomp.report.terminal import heading, notes, table
+from neurocomp.workflows.catalogue import Fetched, Listing
+
+FILES = ("catalogue.csv",)
+
+
+def show_listing(listing: Listing) -> Group:
+    parts: list[RenderableType] = []
+    sections = {
+        "Brain data (--dataset)": listing.datasets,
+        "Images": listing.stimuli,
+        "Models (--model)": listing.models,
+    }
+    for title, items in sections.items():
+        parts.append(Text(title, style="bold underline"))
+        for item in items:
+            lines = [item.description, f"Terms: {item.terms}", f"Cite: {item.citation}"]
+            name = f"{item.name} (--roi {', '.join(item.rois)})" if item.rois else item.name
+            parts += [heading(name), Padding(Text("\n".join(lines)), (0, 0, 1, 2), expand=False)]
+    return Group(*parts, table(["Also", ""], listing.other_models.items(), left=(0, 1)))
+
+
+def write_listing(listing: Listing, out: Path) -> None:
+    kinds = {"dataset": listing.datasets, "stimuli": listing.stimuli, "model": listing.models}
+    rows = (
+        [kind, item.name, item.description, item.terms, item.citation]
+        for kind, items in kinds.items()
+        for item in items
+    )
+    write_csv(out / "catalogue.csv", ["kind", "name", "description", "terms", "citation"], rows)
+
+
+def show_fetched(fetched: Fetched) -> Group:
+    parts: list[RenderableType] = []
+    for name, paths in fetched.files.items():
+        parts.append(heading(f"{name} is ready"))
+        parts += [
+            Text(f"  {path}", overflow="fold") for path in paths or ["in its library's cache"]
+        ]
+    advice = [f"On the offline machine, set NEUROCOMP_DATA to a copy of {fetched.folder}"]
+    return Group(*parts, *notes(advice if fetched.folder else []))

@@ -1,0 +1,124 @@
+"""An RSA as terminal tables and as files."""
+
+from pathlib import Path
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from neurocomp.report.output import write_csv, write_figure
+from neurocomp.report.terminal import heading, notes, number, p_value, stars, table
+from neurocomp.rsa.comparators import METRICS
+from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST, Inference
+from neurocomp.rsa.results import Ceiling
+from neurocomp.workflows.rsa import RSAResult
+
+FILES = (
+    *(f"{name}.csv" for name in ("scores", "comparisons", "layers", "subjects")),
+    *(f"{name}.{kind}" for name in ("rdms", "scores", "layers") for kind in ("png", "pdf")),
+)
+_MOST_PAIRS_SHOWN = 15
+_TEST_COLUMNS = ("SEM", "q subj.", "95% interval", "q boot.", "")
+_TEST_FIELDS = ("sem", "p_subjects", "q_subjects", "se_bootstrap", "p_bootstrap", "q_bootstrap")
+
+
+def show(result: RSAResult) -> Group:
+    def tests(row: Inference) -> list[str]:
+        too_few = result.n_subjects < MIN_SUBJECTS_FOR_RANK_TEST
+        return [
+            number(row.sem),
+            "too few" if too_few else p_value(row.q_subjects),
+            " to ".join(map(number, row.ci)) if result.n_draws else "–",
+            p_value(row.q_bootstrap),
+            stars(row.q_bootstrap),
+        ]
+
+    scores = [[model.name, number(model.score), *tests(model)] for model in result.models]
+    how = "layers combined, cross-validated" if result.cross_validated else "on all pairs of images"
+    parts: list[RenderableType] = [
+        heading(f"{result.title}, {result.n_images} images"),
+        Text(f"{METRICS[result.metric].label}, {how}\n"),
+        table(["Model", "Score", *_TEST_COLUMNS], scores, left=(0, 6)),
+        Text(f"Noise ceiling: {_band(result.model_ceiling)}"),
+    ]
+    if pairs := result.comparisons:
+        if len(pairs) > _MOST_PAIRS_SHOWN:
+            pairs = sorted(pairs, key=lambda pair: pair.p_bootstrap)[:_MOST_PAIRS_SHOWN]
+        rows = [[f"{pair.a} − {pair.b}", number(pair.difference), *tests(pair)] for pair in pairs]
+        parts += [Text(), table(["Difference", "", *_TEST_COLUMNS], rows, left=(0, 6))]
+        if hidden := len(result.comparisons) - len(pairs):
+            parts.append(Text(f"--out and --json give the {hidden} less clear differences too."))
+    if result.cross_validated:
+        rows = [
+            [model.name, number(best.score), f"{best.name} ({place} of {len(model.layers)})"]
+            for model in result.models
+            for best in [model.best_layer]
+            for place in [model.layers.index(best) + 1]
+        ]
+        parts += [Text(), table(["Model", "Score", "Best layer (optimistic)"], rows, left=(0, 2))]
+        parts.append(Text(f"Noise ceiling for single layers: {_band(result.noise_ceiling)}"))
+    return Group(*parts, *notes([_generalisation(result), *result.notes, *result.caveats]))
+
+
+def write(result: RSAResult, out: Path) -> None:
+    from neurocomp.report.rsa_figures import figures
+
+    def tests(row: Inference) -> list[float]:
+        return [*row.ci, *(getattr(row, name) for name in _TEST_FIELDS)]
+
+    test_columns = ["ci_low", "ci_high", *_TEST_FIELDS]
+    ceiling_columns = ["ceiling_lower", "ceiling_upper"]
+    for_models, for_layers = (
+        vars(result.model_ceiling).values(),
+        vars(result.noise_ceiling).values(),
+    )
+    layers = [(model.name, layer) for model in result.models for layer in model.layers]
+    write_csv(
+        out / "scores.csv",
+        ["model", "metric", "cross_validated", "score", *test_columns, *ceiling_columns],
+        (
+            [m.name, result.metric, result.cross_validated, m.score, *tests(m), *for_models]
+            for m in result.models
+        ),
+    )
+    write_csv(
+        out / "comparisons.csv",
+        ["a", "b", "metric", "difference", *test_columns],
+        ([c.a, c.b, result.metric, c.difference, *tests(c)] for c in result.comparisons),
+    )
+    write_csv(
+        out / "layers.csv",
+        ["model", "layer", "metric", "score", "sem", "weight", "share", *ceiling_columns],
+        (
+            [name, x.name, result.metric, x.score, x.sem, x.weight, x.share, *for_layers]
+            for name, x in layers
+        ),
+    )
+    by_subject = [(model.name, "", model.subject_scores) for model in result.models]
+    if result.cross_validated:
+        by_subject += [(name, layer.name, layer.subject_scores) for name, layer in layers]
+    write_csv(
+        out / "subjects.csv",
+        ["model", "layer", "subject", "metric", "score"],
+        (
+            [model, layer, subject, result.metric, score]
+            for model, layer, scores in by_subject
+            for subject, score in zip(result.subjects, scores, strict=True)
+        ),
+    )
+    for name, figure in figures(result).items():
+        write_figure(out / name, figure)
+
+
+def _band(ceiling: Ceiling) -> str:
+    bounds = f"{number(ceiling.lower)} to {number(ceiling.upper)}"
+    return "not estimable" if "–" in bounds else bounds
+
+
+def _generalisation(result: RSAResult) -> str:
+    if not result.n_draws:
+        wide = "Without a bootstrap, nothing here generalises to new images."
+    else:
+        over = "subjects and images" if result.n_subjects > 1 else "images, for this subject"
+        wide = f"Intervals and stars generalise to new {over} ({result.n_draws} bootstrap draws)."
+    narrow = " SEM and q subj. hold for these images only." if result.n_subjects > 1 else ""
+    return f"{wide}{narrow} q is p after FDR correction."

@@ -1,0 +1,184 @@
+"""Models against subjects: layer scores, the combined score, ceilings and inference."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurocomp.errors import InputError
+from neurocomp.progress import Progress, silent
+from neurocomp.rsa.ceiling import mean_ceiling
+from neurocomp.rsa.comparators import METRICS, as_rdms, compare, metric_name
+from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST, bootstrap_scores, infer, sem
+from neurocomp.rsa.results import Ceiling, Comparison, Evaluation, LayerScore, ModelScore
+from neurocomp.rsa.scoring import CrossValidatedScorer, FixedScorer
+from neurocomp.rsa.splits import ImageSplit, SubjectSplit
+from neurocomp.stats.pairs import n_items, pair_index
+from neurocomp.stats.threads import thread_map
+
+FOLDS = 5
+REPEATS = 50  # on 92 images, one repeat's score has an SD near 0.01
+IMAGES_IN_FOLD = 6  # at least, so that a bootstrap sample still leaves 3 different ones
+MIN_IMAGES = 2 * IMAGES_IN_FOLD  # for cross-validation, and for the bootstrap
+MAX_DRAWS = 100_000
+
+
+def check_settings(bootstrap: int, seed: int) -> None:
+    """Refuse what `evaluate` would, before any long work."""
+    if bootstrap == 1 or not 0 <= bootstrap <= MAX_DRAWS:
+        raise InputError(f"bootstrap must be 0 (none) or 2 to {MAX_DRAWS:,}, not {bootstrap}.")
+    if not 0 <= seed < 2**63:
+        raise InputError(f"seed must be from 0 to 2^63 - 1, not {seed}.")
+
+
+def evaluate(
+    models: Mapping[str, ArrayLike],
+    brain: ArrayLike,
+    *,
+    layer_names: Mapping[str, Sequence[str]] | None = None,
+    metric: str = "tau-a",
+    bootstrap: int = 1000,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Evaluation:
+    """Score `models`, each (layers, pairs), against `brain` (subjects, pairs).
+
+    If any model has several layers, all are scored by repeated cross-validation on shared splits.
+    Otherwise nothing is fitted, and they are scored on all pairs. See docs/methods.md.
+    """
+    check_settings(bootstrap, seed)
+    metric = metric_name(metric)
+    comparator = METRICS[metric]
+    subjects = as_rdms(brain, "brain")
+    n_subjects, n_pairs = subjects.shape
+    if (n_images := n_items(n_pairs)) is None:
+        raise InputError(f"{n_pairs} entries are not the pairs of any number of images.")
+    if not models:
+        raise InputError("There is no model to score.")
+    names = list(models)
+    layers = [as_rdms(models[name], name, n_pairs) for name in names]
+
+    progress("Cross-validation", 0, REPEATS)
+    index = pair_index(n_images)
+    n_folds = min(FOLDS, n_images // IMAGES_IN_FOLD) if n_images >= MIN_IMAGES else 0
+    rng = np.random.default_rng([seed, 0])
+    each_once = np.ones(n_images, int)
+    splits = [ImageSplit.draw(each_once, n_folds, rng) for _ in range(REPEATS if n_folds else 0)]
+    # Below this size the calls are so short that threads would only queue for the interpreter.
+    threads = 1 if n_pairs * n_subjects < 20_000 else 2 + n_pairs // 10_000
+
+    ceiling = ceiling_cv = Ceiling(np.nan, np.nan)
+    if n_subjects > 1:
+        ceiling = Ceiling(*mean_ceiling([subjects], comparator))
+    if n_subjects > 1 and splits:
+        held_out = (pairs for split in splits for pairs in split.held_out_pairs(index))
+        ceiling_cv = Ceiling(*mean_ceiling((subjects[:, p] for p in held_out), comparator))
+
+    by_layer = [compare(model, subjects, metric) for model in layers]
+    weights = [np.ones(1)] * len(layers)
+    scorer: FixedScorer | CrossValidatedScorer
+    if any(len(model) > 1 for model in layers):
+        scorer = CrossValidatedScorer(layers, subjects, comparator, index, n_folds)
+        for m, reweighting in scorer.fitted.items():
+            weights[m] = reweighting.fit_everything(index)
+        scores = _cross_validate(scorer, splits, threads, progress)
+    else:
+        scorer = FixedScorer(np.concatenate(layers), subjects, comparator, index)
+        scores = scorer.on_data
+    progress("Cross-validation", REPEATS, REPEATS)
+
+    n_wanted = bootstrap if splits else 0
+    draws = bootstrap_scores(scorer, n_wanted, seed, threads, progress)
+    first, second = np.array(list(combinations(range(len(names)), 2)), int).reshape(-1, 2).T
+    differences = scores[first] - scores[second]
+    against_zero = infer(scores, draws, n_images, two_sided=False)
+    between = infer(differences, draws[..., first] - draws[..., second], n_images, two_sided=True)
+
+    return Evaluation(
+        metric=metric,
+        n_subjects=n_subjects,
+        n_images=n_images,
+        cross_validated=isinstance(scorer, CrossValidatedScorer),
+        n_folds=n_folds,
+        n_repeats=len(splits),
+        n_draws=len(draws),
+        noise_ceiling=ceiling,
+        noise_ceiling_cv=ceiling_cv,
+        models=[
+            ModelScore(
+                name=name,
+                score=float(scores[m].mean()),
+                subject_scores=scores[m].tolist(),
+                layers=_layers((layer_names or {}).get(name), layers[m], by_layer[m], weights[m]),
+                **vars(against_zero[m]),
+            )
+            for m, name in enumerate(names)
+        ],
+        comparisons=[
+            Comparison(a=names[a], b=names[b], difference=float(gap.mean()), **vars(tests))
+            for a, b, gap, tests in zip(first, second, differences, between, strict=True)
+        ],
+        notes=list(_limits(n_subjects, n_images, n_folds, n_wanted, len(draws), metric)),
+    )
+
+
+def _cross_validate(
+    scorer: CrossValidatedScorer, splits: list[ImageSplit], threads: int, progress: Progress
+) -> np.ndarray:
+    """(models, subjects): each subject left out in turn, averaged over the splits of images."""
+    shape = len(scorer.models), len(scorer.brain)
+    if not splits:
+        return np.full(shape, np.nan)
+    subjects = SubjectSplit.leave_one_out(len(scorer.brain))
+    total = np.zeros(shape)
+    for done, scores in enumerate(thread_map(lambda s: scorer.score(s, subjects), splits, threads)):
+        total += scores.diagonal(axis1=1, axis2=2)
+        progress("Cross-validation", done, len(splits))
+    return total / len(splits)
+
+
+def _layers(
+    names: Sequence[str] | None, rdms: np.ndarray, scores: np.ndarray, weights: np.ndarray
+) -> list[LayerScore]:
+    sizes = weights * rdms.std(axis=1)
+    shares = sizes / (sizes.sum() or 1)
+    errors = sem(scores)
+    return [
+        LayerScore(
+            name=names[k] if names else str(k + 1),
+            score=float(scores[k].mean()),
+            subject_scores=scores[k].tolist(),
+            sem=float(errors[k]),
+            weight=float(weights[k]),
+            share=float(shares[k]),
+        )
+        for k in range(len(rdms))
+    ]
+
+
+def _limits(
+    n_subjects: int, n_images: int, n_folds: int, n_wanted: int, n_draws: int, metric: str
+) -> Iterator[str]:
+    """Say what this design cannot estimate."""
+    if n_subjects == 1:
+        yield (
+            "One subject gives scores, but no noise ceiling, SEM or test over subjects. "
+            "Layer weights are cross-validated over images only."
+        )
+    elif n_subjects < MIN_SUBJECTS_FOR_RANK_TEST:
+        yield (
+            f"With {n_subjects} subjects the signed-rank test gives no verdict: it needs "
+            f"{MIN_SUBJECTS_FOR_RANK_TEST} to reach a two-sided p < 0.05."
+        )
+    if not n_folds:
+        yield (
+            f"{n_images} images give a score for each single RDM, but no combination of layers "
+            f"and no bootstrap: these need {MIN_IMAGES}."
+        )
+    elif n_folds < FOLDS:
+        yield f"{n_images} images allow {n_folds} folds in place of {FOLDS}."
+    if n_draws < n_wanted:
+        yield f"{n_wanted - n_draws} of {n_wanted} bootstrap draws had too few different images."
+    if metric == "cosine":
+        yield "Any two RDMs of positive distances have a cosine above 0: compare models, not stars."

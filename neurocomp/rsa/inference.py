@@ -1,0 +1,97 @@
+"""Two levels of inference: over subjects for these images, and over subjects and images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurocomp.progress import Progress
+from neurocomp.rsa.scoring import CrossValidatedScorer, FixedScorer
+from neurocomp.stats.resampling import draw_counts, two_factor_variance, variance_without_splits
+from neurocomp.stats.threads import thread_map
+
+MIN_SUBJECTS_FOR_RANK_TEST = 6
+_DRAWS_IN_TASK = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Inference:
+    """The uncertainty of one score, or of one difference. NaN where it cannot be estimated."""
+
+    sem: float  # over subjects
+    p_subjects: float  # Wilcoxon signed-rank
+    q_subjects: float  # p_subjects after FDR correction
+    se_bootstrap: float  # over subjects and images
+    ci: tuple[float, float]  # 95%, over subjects and images
+    p_bootstrap: float
+    q_bootstrap: float
+
+
+def bootstrap_scores(
+    scorer: FixedScorer | CrossValidatedScorer,
+    n_draws: int,
+    seed: int,
+    threads: int | None,
+    progress: Progress,
+) -> np.ndarray:
+    """(usable draws, repeats, 3, models); see `CrossValidatedScorer.resample`.
+
+    Each draw has a random stream of its own, so the result does not depend on the threads.
+    """
+
+    def run(draws: range) -> list[np.ndarray | None]:
+        streams = (np.random.default_rng([seed, 1, draw]) for draw in draws)
+        n_images, n_subjects = len(scorer.index), len(scorer.brain)
+        return [
+            scorer.resample(draw_counts(n_images, rng), draw_counts(n_subjects, rng), rng)
+            for rng in streams
+        ]
+
+    tasks = [range(n_draws)[k : k + _DRAWS_IN_TASK] for k in range(0, n_draws, _DRAWS_IN_TASK)]
+    results: list[np.ndarray | None] = []
+    for scores in thread_map(run, tasks, threads):
+        results += scores
+        progress("Bootstrap", len(results), n_draws)
+    usable = [scores for scores in results if scores is not None]
+    return np.array(usable) if usable else np.empty((0, 1, 3, len(scorer.models)))
+
+
+def sem(scores: np.ndarray) -> np.ndarray:
+    """The standard error of each row's mean, for (statistics, subjects)."""
+    n = scores.shape[1]
+    return scores.std(axis=1, ddof=1) / np.sqrt(n) if n > 1 else np.full(len(scores), np.nan)
+
+
+def infer(
+    scores: np.ndarray, draws: np.ndarray, n_images: int, *, two_sided: bool
+) -> list[Inference]:
+    """Test one family of statistics against zero, controlling the false discovery rate over it.
+
+    `scores` is (statistics, subjects), and `draws` is (draws, repeats, 3, statistics).
+    """
+    from neurocomp.stats import significance as tests  # scipy.stats is slow to import
+
+    n_statistics, n_subjects = scores.shape
+    alternative: tests.Alternative = "two-sided" if two_sided else "greater"
+    mean = scores.mean(axis=1)
+    over_subjects = sem(scores)
+    error, dof = np.full(n_statistics, np.nan), 1
+    if len(draws) > 1:
+        both, subjects, images = variance_without_splits(draws)
+        error = np.sqrt(two_factor_variance(both, subjects, images, n_subjects, n_images))
+        dof = min(n_subjects if n_subjects > 1 else n_images, n_images, len(draws)) - 1
+    margin = tests.t_margin(error, dof)
+    p_subjects = tests.signed_rank_p(scores, alternative)
+    p_bootstrap = tests.t_test_p(mean, error, dof, alternative)
+    q_subjects, q_bootstrap = tests.fdr_adjust(p_subjects), tests.fdr_adjust(p_bootstrap)
+    return [
+        Inference(
+            sem=float(over_subjects[k]),
+            p_subjects=float(p_subjects[k]),
+            q_subjects=float(q_subjects[k]),
+            se_bootstrap=float(error[k]),
+            ci=(float(mean[k] - margin[k]), float(mean[k] + margin[k])),
+            p_bootstrap=float(p_bootstrap[k]),
+            q_bootstrap=float(q_bootstrap[k]),
+        )
+        for k in range(n_statistics)
+    ]

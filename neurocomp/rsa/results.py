@@ -1,0 +1,68 @@
+"""What an evaluation finds. The fields are the keys of the JSON; NaN means not estimable."""
+
+from dataclasses import dataclass
+
+from neurocomp.rsa.inference import Inference
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    lower: float
+    upper: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class LayerScore:
+    """One layer, scored on all pairs of images."""
+
+    name: str
+    score: float
+    subject_scores: list[float]
+    sem: float
+    weight: float  # on this layer's RDM, in the fit to all the data
+    share: float  # weight times the RDM's SD, as a fraction of the sum over layers
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelScore(Inference):
+    """One model, tested one-sided against zero."""
+
+    name: str
+    score: float
+    subject_scores: list[float]
+    layers: list[LayerScore]
+
+    @property
+    def best_layer(self) -> LayerScore:
+        """Picked on the data that score it, so its score is optimistic."""
+        return max(self.layers, key=lambda layer: layer.score)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison(Inference):
+    """The score of model `a` minus that of model `b`, tested two-sided."""
+
+    a: str
+    b: str
+    difference: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    metric: str
+    n_subjects: int
+    n_images: int
+    cross_validated: bool  # whether the models' scores are; true if any model has several layers
+    n_folds: int  # of images; 0 if there are too few to cross-validate
+    n_repeats: int
+    n_draws: int  # usable bootstrap draws
+    noise_ceiling: Ceiling  # for scores on all pairs
+    noise_ceiling_cv: Ceiling  # for cross-validated scores
+    models: list[ModelScore]
+    comparisons: list[Comparison]
+    notes: list[str]  # what could not be estimated, and why
+
+    @property
+    def model_ceiling(self) -> Ceiling:
+        """The ceiling that goes with the models' scores."""
+        return self.noise_ceiling_cv if self.cross_validated else self.noise_ceiling

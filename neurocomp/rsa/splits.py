@@ -1,0 +1,73 @@
+"""Cross-validation folds of images and of subjects, on the data or on a bootstrap sample."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from neurocomp.stats.resampling import draw_folds
+
+
+class ImageSplit(NamedTuple):
+    """Copies of an image share its fold. Both fields are (images,)."""
+
+    counts: np.ndarray  # copies of each image
+    folds: np.ndarray  # its fold, or -1 if it was not drawn
+
+    @classmethod
+    def draw(cls, counts: np.ndarray, n_folds: int, rng: np.random.Generator) -> "ImageSplit":
+        return cls(counts, draw_folds(counts, n_folds, rng))
+
+    def held_out_pairs(self, index: np.ndarray) -> list[np.ndarray]:
+        """For each fold, the pairs whose images both lie in it. `index` is `pair_index(n)`."""
+        return [
+            sampled_pairs(self.counts * (self.folds == fold), index)
+            for fold in range(self.folds.max() + 1)
+        ]
+
+
+class SubjectSplit(NamedTuple):
+    """Weights on subjects. Both fields are (folds, subjects)."""
+
+    training: np.ndarray  # in the target that is fitted
+    scored: np.ndarray  # in the mean score; they sum to 1
+
+    @classmethod
+    def of(cls, counts: np.ndarray, folds: np.ndarray) -> "SubjectSplit":
+        held_out = folds == np.arange(folds.max() + 1)[:, None]
+        training = counts * ~held_out
+        if not training.any():
+            # The sample is all one subject. Dropping such samples would hide much of the variance
+            # between few subjects, so the others train. A lone subject trains on other images.
+            training = ~held_out if len(counts) > 1 else held_out
+        return cls(training.astype(float), counts * held_out / counts.sum())
+
+    @classmethod
+    def draw(cls, counts: np.ndarray, n_folds: int, rng: np.random.Generator) -> "SubjectSplit":
+        return cls.of(counts, draw_folds(counts, n_folds, rng))
+
+    @classmethod
+    def leave_one_out(cls, n: int) -> "SubjectSplit":
+        return cls.of(np.ones(n, int), np.arange(n))
+
+
+@njit(cache=True, nogil=True)
+def sampled_pairs(counts: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """The RDM entries of a sample of images, with repeats. Two copies of an image form no pair."""
+    size = 0
+    images = np.empty(len(counts), np.int64)
+    total = n_pairs = 0
+    for image in range(len(counts)):
+        if counts[image]:
+            images[size] = image
+            size += 1
+            n_pairs += total * counts[image]
+            total += counts[image]
+    pairs = np.empty(n_pairs, np.int64)
+    filled = 0
+    for a in range(size):
+        for b in range(a + 1, size):
+            for _ in range(counts[images[a]] * counts[images[b]]):
+                pairs[filled] = index[images[a], images[b]]
+                filled += 1
+    return pairs

@@ -1,0 +1,1 @@
+"""Distances, rank statistics and resampling on plain arrays."""

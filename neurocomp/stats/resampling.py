@@ -1,0 +1,52 @@
+"""Bootstrap samples as counts, folds that keep copies together, and the two-factor variance."""
+
+import numpy as np
+
+
+def draw_counts(n: int, rng: np.random.Generator) -> np.ndarray:
+    """(n,): how often each item occurs in one sample with replacement."""
+    return np.bincount(rng.integers(n, size=n), minlength=n)
+
+
+def draw_folds(counts: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
+    """(n,): a random fold for each item that occurs, and -1 for the others."""
+    present = rng.permutation(counts.nonzero()[0])
+    folds = np.full(len(counts), -1)
+    folds[present] = np.arange(len(present)) % n_folds
+    return folds
+
+
+def variance_without_splits(draws: np.ndarray) -> np.ndarray:
+    """Variance over draws, had each draw been cross-validated on every possible split.
+
+    `draws` is (draws, repeats, ...). With r repeats, v_1 the variance of one repeat and v_r that
+    of their mean, this is (r v_r - v_1) / (r - 1) (Schütt et al. 2023). Where few draws make
+    that negative, v_r, which errs on the large side, takes its place.
+    """
+    repeats = draws.shape[1]
+    of_mean = draws.mean(axis=1).var(axis=0, ddof=1)
+    if repeats == 1:
+        return of_mean
+    of_one = draws.var(axis=0, ddof=1).mean(axis=0)
+    corrected = (repeats * of_mean - of_one) / (repeats - 1)
+    return np.where(corrected > 0, corrected, of_mean)
+
+
+def two_factor_variance(
+    both: np.ndarray, subjects: np.ndarray, images: np.ndarray, n_subjects: int, n_images: int
+) -> np.ndarray:
+    """Variance of a score over new subjects and new images (Schütt et al. 2023).
+
+    The arguments are bootstrap variances from resampling both factors and each alone. Resampling
+    both counts their interaction three times. With s = S/(S - 1) and i = I/(I - 1), the estimate
+
+        s · subjects + i · images - s · i · (both - subjects - images)
+
+    counts it once. It is kept at or above either factor's own, and at or below `both`.
+    """
+    i = n_images / (n_images - 1)
+    if n_subjects == 1:
+        return i * images
+    s = n_subjects / (n_subjects - 1)
+    estimate = s * subjects + i * images - s * i * (both - subjects - images)
+    return np.minimum(np.maximum(estimate, np.maximum(s * subjects, i * images)), both)

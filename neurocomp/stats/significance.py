@@ -1,0 +1,36 @@
+"""Tests and their correction. Each takes several statistics at once; NaN means not estimable."""
+
+from typing import Literal
+
+import numpy as np
+from scipy import stats
+
+Alternative = Literal["greater", "two-sided"]
+
+
+def signed_rank_p(values: np.ndarray, alternative: Alternative) -> np.ndarray:
+    """Wilcoxon's test against zero for each row of (tests, subjects)."""
+    if values.shape[1] < 2:
+        return np.full(len(values), np.nan)
+    return np.array(
+        [stats.wilcoxon(row, alternative=alternative).pvalue if row.any() else 1 for row in values],
+        dtype=float,
+    )
+
+
+def t_test_p(
+    estimate: np.ndarray, error: np.ndarray, dof: int, alternative: Alternative
+) -> np.ndarray:
+    """The p of t = estimate / error against zero."""
+    t = estimate / np.maximum(error, np.finfo(float).eps)
+    return stats.t.sf(t, dof) if alternative == "greater" else 2 * stats.t.sf(np.abs(t), dof)
+
+
+def t_margin(error: np.ndarray, dof: int) -> np.ndarray:
+    """Half the width of the 95% interval."""
+    return stats.t.ppf(0.975, dof) * error
+
+
+def fdr_adjust(p: np.ndarray) -> np.ndarray:
+    """Benjamini and Hochberg's adjusted p-values (q) for one family of tests."""
+    return p if np.isnan(p).any() else np.atleast_1d(stats.false_discovery_control(p))

@@ -1,0 +1,110 @@
+"""From the options that commands share to named models, RDMs and images."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from neurocomp.data import catalogue
+from neurocomp.data.alignment import align
+from neurocomp.data.datasets import DEFAULT_DATASET, load_stimuli
+from neurocomp.data.images import Images, ImageSource, load_images
+from neurocomp.data.rdm_files import RDMSource, average_sessions, load_rdms, split_name
+from neurocomp.data.rdms import RDMs
+from neurocomp.errors import InputError, choose, listing
+from neurocomp.networks.zoo import Model, ModelSource, resolve
+from neurocomp.progress import Progress
+
+T = TypeVar("T")
+Several: TypeAlias = T | Sequence[T] | Mapping[str, T] | None
+"""One thing, a list of them, or a dict that gives them names."""
+
+
+def as_list(option: Any) -> list[Any]:
+    """An option that takes nothing, one thing or a list."""
+    if isinstance(option, list | tuple):
+        return list(option)
+    return [] if option is None else [option]
+
+
+def named(sources: Any, load: Callable[[Any], tuple[str, T]]) -> list[tuple[str, T]]:
+    """Load each of `Several`. `load` returns a default name and the thing."""
+    if isinstance(sources, Mapping):
+        return [(str(name), load(source)[1]) for name, source in sources.items()]
+    return [*map(load, as_list(sources))]
+
+
+def distinct(names: Sequence[str]) -> list[str]:
+    """Number the names that occur more than once."""
+    total, seen = Counter(names), Counter[str]()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(f"{name} ({seen[name]})" if total[name] > 1 else name)
+    return numbered
+
+
+def networks(sources: "Several[ModelSource]", input_size: int | None, seed: int) -> list[Model]:
+    def load(source: ModelSource) -> tuple[str, Model]:
+        return (model := resolve(source, input_size, seed)).name, model
+
+    return [replace(model, name=name) for name, model in named(sources, load)]
+
+
+def caveats(models: Sequence[Model]) -> list[str]:
+    return list(dict.fromkeys(model.caveat for model in models if model.caveat))
+
+
+def rdm_sources(sources: Several[RDMSource], n_images: int | None) -> list[tuple[str, RDMs]]:
+    """Named after their files."""
+
+    def load(source: RDMSource) -> tuple[str, RDMs]:
+        name = "RDMs"
+        if isinstance(source, str | os.PathLike):
+            path, part = split_name(source)
+            name = f"{path.stem}:{part}" if part else path.stem
+        return name, load_rdms(source, n_images)
+
+    return named(sources, load)
+
+
+def subjects(sources: Several[RDMSource], n_images: int | None) -> tuple[str, RDMs]:
+    """A name for a user's brain data, and one RDM a subject, from one file or several."""
+    loaded = rdm_sources(sources, n_images)
+    files = distinct([name for name, _ in loaded])
+    parts, _ = align({name: rdms for name, (_, rdms) in zip(files, loaded, strict=True)}, None)
+    names = [
+        file if len(rdms) == 1 and own == "1" else own
+        for file, rdms in parts.items()
+        for own in rdms.names
+    ]
+    has_labels = any(rdms.labels for _, rdms in loaded)
+    labels = parts[files[0]].labels if has_labels else None
+    values = np.concatenate([rdms.values for rdms in parts.values()])
+    brain = average_sessions(RDMs(values, tuple(names), labels))
+
+    # The MATLAB toolbox names an RDM "region | subject", and keeps all regions in one array.
+    fields = [[field.strip() for field in name.split("|")] for name in brain.names]
+    regions = dict.fromkeys(field[0] for field in fields if len(field) > 1)
+    if len(regions) > 1 and len(regions) < len(brain):
+        raise InputError(
+            f"The brain data mixes {listing(regions)}. Pick one, as in --brain FILE:{fields[0][0]}"
+        )
+    if constant := [brain.names[k] for k in np.flatnonzero(np.ptp(brain.values, axis=1) == 0)]:
+        raise InputError(f"The brain RDM of {listing(constant)} is constant: it holds no data.")
+    return listing(files, 3), replace(brain, names=tuple(distinct(brain.names)))
+
+
+def dataset_entry(name: str | None) -> tuple[str, catalogue.Dataset]:
+    entries = catalogue.datasets()
+    name = choose("dataset", name or DEFAULT_DATASET, entries)
+    return name, entries[name]
+
+
+def stimuli(images: ImageSource | None, dataset: str | None, progress: Progress) -> Images:
+    """The user's images, or else the data set's."""
+    _, entry = dataset_entry(dataset)
+    return load_stimuli(entry, progress) if images is None else load_images(images)

@@ -1,0 +1,20 @@
+"""What a result was made with, so that it can be made again."""
+
+import platform
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+from neurocomp.version import __version__
+
+_LIBRARIES = ("numpy", "scipy", "numba", "pillow", "torch", "torchvision", "timm")
+
+
+def provenance(**details: Any) -> dict[str, Any]:
+    """`details` (seed, settings, hashes), with the time and the versions. No path is recorded."""
+    versions = {"neurocomp": __version__, "python": platform.python_version()}
+    return {
+        "created": datetime.now(UTC).isoformat(timespec="seconds"),
+        "versions": versions | {name: version(name) for name in _LIBRARIES},
+        **details,
+    }

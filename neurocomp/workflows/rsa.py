@@ -1,0 +1,178 @@
+"""`neurocomp rsa`: models against brain data (thesis chapter 5)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from neurocomp.data import catalogue
+from neurocomp.data.alignment import align
+from neurocomp.data.cache import cached, code_digest, digest
+from neurocomp.data.datasets import load_brain
+from neurocomp.data.images import Images, ImageSource
+from neurocomp.data.rdm_files import RDMSource
+from neurocomp.data.rdms import RDMs
+from neurocomp.errors import InputError, choose, listing
+from neurocomp.networks.features import layer_rdms
+from neurocomp.networks.settings import Settings
+from neurocomp.networks.zoo import ModelSource
+from neurocomp.progress import Progress, silent
+from neurocomp.rsa.comparators import metric_name
+from neurocomp.rsa.evaluation import check_settings, evaluate
+from neurocomp.rsa.results import Evaluation
+from neurocomp.workflows import inputs
+from neurocomp.workflows.inputs import Several
+from neurocomp.workflows.provenance import provenance
+
+
+@dataclass(frozen=True, kw_only=True)
+class RSAResult(Evaluation):
+    dataset: str
+    roi: str | None
+    subjects: tuple[str, ...]
+    images: tuple[str, ...]  # labels, in the order of every RDM
+    categories: tuple[str, ...] | None
+    caveats: list[str]  # on substitutes; they go with every table and figure
+    provenance: dict[str, Any] = field(repr=False)
+    brain: RDMs = field(repr=False)
+    model_rdms: dict[str, RDMs] = field(repr=False)  # each model's layers
+
+    @property
+    def title(self) -> str:
+        data = f"{self.dataset} {self.roi or ''}".strip()
+        return f"{data}, {self.n_subjects} subject{'s' * (self.n_subjects > 1)}"
+
+    def combined_rdms(self) -> RDMs:
+        """Each model's layers, weighted by the fit to all the data. To look at, never to score."""
+        values = [
+            np.array([layer.weight for layer in model.layers]) @ self.model_rdms[model.name].values
+            for model in self.models
+        ]
+        return RDMs(np.array(values), tuple(self.model_rdms), self.images)
+
+
+def run_rsa(
+    model: "Several[ModelSource]" = None,
+    *,
+    dataset: str | None = None,
+    roi: str | None = None,
+    images: ImageSource | None = None,
+    brain: Several[RDMSource] = None,
+    model_rdms: Several[RDMSource] = None,
+    separate: bool = False,
+    metric: str = "tau-a",
+    bootstrap: int = 1000,
+    seed: int = 0,
+    layers: str | Sequence[str] | None = None,
+    distance: str = "correlation",
+    input_size: int | None = None,
+    precision: str = "fp32",
+    device: str = "auto",
+    memory: float | None = None,
+    batch_size: int | None = None,
+    cache: bool = True,
+    progress: Progress = silent,
+) -> RSAResult:
+    """Score networks and ready-made RDMs against brain RDMs.
+
+    The options are those of `neurocomp rsa --help`. `model` also takes a `torch.nn.Module` or a
+    `Network`; `brain` and `model_rdms` also take arrays. Each takes a list, or a dict of names.
+    """
+    metric = metric_name(metric)
+    check_settings(bootstrap, seed)
+    settings = Settings.checked(
+        layers, distance, input_size, precision, device, memory, batch_size, cache
+    )
+    networks = inputs.networks(model, input_size, seed)
+    if not networks and not inputs.as_list(model_rdms):
+        raise InputError(
+            "Give a model to score, such as --model wrn_heavier, or --model-rdms FILE."
+        )
+    notes, caveats = [], inputs.caveats(networks)
+
+    pictures: Images | None = None
+    if not inputs.as_list(brain):
+        name, entry = inputs.dataset_entry(dataset)
+        roi = choose(f"{name} ROI", roi or next(iter(entry.rois)), entry.rois, _elsewhere(roi))
+        pictures = inputs.stimuli(images, name, progress)
+        subjects = load_brain(entry, roi, progress)
+        notes += [entry.note] if entry.note else []
+        caveats += [f"Your images stand in for those of {name}."] if images is not None else []
+    else:
+        if images is not None or dataset is not None:
+            pictures = inputs.stimuli(images, dataset, progress)
+        elif networks:
+            raise InputError(
+                "Give the images that the subjects saw: --images DIR or --dataset NAME."
+            )
+        name, subjects = inputs.subjects(brain, len(pictures) if pictures else None)
+
+    ready = inputs.rdm_sources(model_rdms, subjects.n_images)
+    if separate:
+        ready = [part for file, rdms in ready for part in _each_rdm(file, rdms)]
+    names = inputs.distinct([network.name for network in networks] + [file for file, _ in ready])
+    given = {own: rdms for own, (_, rdms) in zip(names[len(networks) :], ready, strict=True)}
+    given, by_position = align({_BRAIN: subjects, **given}, pictures)
+    subjects = given.pop(_BRAIN)
+    labels = subjects.labels or ()
+    if by_position:
+        order = f"the order {listing(labels[:4])}, …, {labels[-1]}"
+        notes.append(
+            f"Taken to be in {order}, for lack of matching labels: {listing(by_position)}."
+        )
+
+    models, extractions = {}, {}
+    for own, network in zip(names, networks, strict=False):
+        assert pictures is not None
+        models[own], extractions[own] = layer_rdms(network, pictures, settings, progress)
+    models |= given
+
+    hashes = {own: digest(rdms.values) for own, rdms in models.items()}
+    layer_names = {own: inputs.distinct(rdms.names) for own, rdms in models.items()}
+    brain_hash = digest(subjects.values)
+
+    def compute() -> tuple[Evaluation, np.ndarray]:
+        values = {own: rdms.values for own, rdms in models.items()}
+        options: dict[str, Any] = {"metric": metric, "bootstrap": bootstrap, "seed": seed}
+        found = evaluate(
+            values, subjects.values, layer_names=layer_names, progress=progress, **options
+        )
+        return found, np.empty(0)
+
+    code = code_digest(("rsa", "stats"), ("numpy", "scipy"))
+    key = digest(code, hashes, layer_names, brain_hash, metric, bootstrap, seed)
+    evaluation, _ = cached(key, Evaluation, compute, cache)
+    return RSAResult(
+        **vars(replace(evaluation, notes=evaluation.notes + notes)),
+        dataset=name,
+        roi=roi,
+        subjects=subjects.names,
+        images=labels,
+        categories=pictures.categories if pictures else None,
+        caveats=caveats,
+        provenance=provenance(
+            seed=seed,
+            bootstrap=bootstrap,
+            settings=settings,
+            hashes={"images": pictures and pictures.digest, "brain": brain_hash, "rdms": hashes},
+            networks=extractions,
+        ),
+        brain=subjects,
+        model_rdms=models,
+    )
+
+
+_BRAIN = "the brain data"
+
+
+def _each_rdm(file: str, rdms: RDMs) -> list[tuple[str, RDMs]]:
+    """One model an RDM, under the RDM's own name where that is more than a number."""
+    names = [f"{file}:{name}" if name.isdigit() else name for name in rdms.names]
+    return [(name if len(rdms) > 1 else file, rdms.select([k])) for k, name in enumerate(names)]
+
+
+def _elsewhere(roi: str | None) -> str:
+    """A hint, if another data set has this region."""
+    others = [k for k, entry in catalogue.datasets().items() if str(roi).upper() in entry.rois]
+    return f"It is in --dataset {listing(others)}." if others else ""
