@@ -34,7 +34,11 @@ def from_catalogue(name: str, entry: Checkpoint, seed: int | None, size: int | N
     if seed is not None:
         module = _create(name, create, seed)
     else:
-        weights = load_file(fetch_weights(name, entry))
+        # The file stays mapped while any tensor views it. Folding rewrites the convolutions.
+        mapped = load_file(fetch_weights(name, entry))
+        weights = {
+            key: value if value.ndim == 4 else value.clone() for key, value in mapped.items()
+        }
         with torch.device("meta"):  # spares a second of drawing weights only to replace them
             module = create()
         if any(key not in weights for key, _ in module.named_buffers()):

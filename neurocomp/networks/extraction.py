@@ -16,13 +16,14 @@ import torch
 from neurocomp.data.cache import cache_dir
 from neurocomp.data.files import require_space
 from neurocomp.data.images import Images
-from neurocomp.errors import InputError, listing
+from neurocomp.errors import about
 from neurocomp.networks.budget import Budget
 from neurocomp.networks.devices import in_batches
 from neurocomp.networks.runner import Runner
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.store import Store
 from neurocomp.networks.tracing import Layer
+from neurocomp.stats.distances import blockwise_distances
 
 Tick = Callable[[int, int], None]  # steps done, steps in all
 
@@ -32,16 +33,14 @@ def compute_rdms(runner: Runner, images: Images, settings: Settings, tick: Tick)
     n = len(images)
     budget = Budget.plan(runner, settings, n, rdms=True)
     rdms = np.empty((len(runner.layers), n * (n - 1) // 2))
-    with _Stores(runner, n, settings.distance, budget) as stores:
+    labels = [f"image {label}" for label in images.labels]
+    with _Stores(runner, n, budget) as stores:
         filled = _layer_by_layer if runner.is_chain else _in_one_pass
         for k, store in enumerate(filled(runner, images, budget, stores, tick)):
-            if (undefined := np.flatnonzero(np.isnan(store.scaling[:, 1]))).size:
-                raise InputError(
-                    f"Layer {runner.layers[k].name} is constant, or not finite, for image "
-                    f"{listing((images.labels[i] for i in undefined), 5)}, so it has no "
-                    f"{settings.distance} distance. Choose other --layers or another --distance."
+            with about(f"layer {runner.layers[k].name}"):
+                rdms[k] = blockwise_distances(
+                    store.floats, labels, store.width, settings.distance, budget.threads(n)
                 )
-            rdms[k] = store.distances(budget.threads(n))
     return rdms
 
 
@@ -109,14 +108,14 @@ def _layer_by_layer(
 class _Stores(ExitStack):
     """Makes stores that together keep within the budget, and closes them at the end."""
 
-    def __init__(self, runner: Runner, n_images: int, distance: str, budget: Budget) -> None:
+    def __init__(self, runner: Runner, n_images: int, budget: Budget) -> None:
         super().__init__()
         sizes = [math.prod(layer.shape) * runner.dtype.itemsize for layer in runner.layers]
         at_once = sum(sizes)
         if runner.is_chain:  # a layer overwrites the one before it if they have one shape
             pairs = pairwise(zip(runner.layers, sizes, strict=True))
             at_once = max([sizes[0], *(m + n for (a, m), (b, n) in pairs if a.shape != b.shape)])
-        self._n_images, self._dtype, self._distance = n_images, runner.dtype, distance
+        self._n_images, self._dtype = n_images, runner.dtype
         self._in_memory = min(n_images, int(budget.storage / at_once))
         if spilled := (n_images - self._in_memory) * at_once:
             advice = (
@@ -125,6 +124,6 @@ class _Stores(ExitStack):
             require_space(cache_dir(), spilled, advice)
 
     def new(self, layer: Layer) -> Store:
-        store = Store(self._n_images, layer.shape, self._dtype, self._distance, self._in_memory)
+        store = Store(self._n_images, layer.shape, self._dtype, self._in_memory)
         self.callback(store.close)
         return store

@@ -43,7 +43,7 @@ class Runner:
 
         familiar = is_library_code(module)
         if familiar:  # other code may call `view`, or reach into a Sequential
-            fold_batch_norm(module.float(), keep=set(self.modules.values()))
+            fold_batch_norm(module, set(self.modules.values()), self.dtype)
         module.to(self.device, self.dtype)
         self.layout = torch.channels_last if familiar else torch.contiguous_format
         for parameter in module.parameters():

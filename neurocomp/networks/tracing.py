@@ -20,7 +20,7 @@ class Layer:
     name: str
     shape: tuple[int, ...]  # for one image
     largest: int  # values an image in the largest tensor since the layer before
-    follows: str | None  # the layer whose output is this one's only input, if there is one
+    follows: str | None  # the layer whose output, never altered in place, is its only input
 
 
 @contextmanager
@@ -48,13 +48,13 @@ def trace(network: nn.Module, modules: Mapping[str, nn.Module], x: torch.Tensor)
     """The calls of `modules` in one pass over the batch `x`, in order."""
     layers: list[Layer] = []
     made_by = WeakTensorKeyDictionary()  # tensor -> layer, and the tensor's count of changes then
-    fed_by: dict[nn.Module, str | None] = {}
+    fed_by: dict[nn.Module, tuple[str, torch.Tensor, int] | None] = {}
     largest = x[0].numel()
 
     def on_call(module: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         alone = len(inputs) == 1 and isinstance(inputs[0], torch.Tensor) and not keywords
         name, version = made_by.get(inputs[0], (None, 0)) if alone else (None, 0)
-        fed_by[module] = name if name and version == inputs[0]._version else None
+        fed_by[module] = (name, inputs[0], version) if name else None
 
     def on_any_return(module: nn.Module, inputs: Any, output: Any) -> None:
         nonlocal largest
@@ -66,7 +66,12 @@ def trace(network: nn.Module, modules: Mapping[str, nn.Module], x: torch.Tensor)
     def receive(name: str, output: torch.Tensor) -> None:
         nonlocal largest
         size = per_image(name, output, len(x))[0].numel()
-        follows = fed_by[modules[name.partition("#")[0]]]
+        source, given, version = fed_by.pop(modules[name.partition("#")[0]], None) or (
+            None,
+            output,
+            -1,
+        )
+        follows = source if given._version == version else None
         layers.append(Layer(name, tuple(output.shape[1:]), max(largest, size), follows))
         made_by[output] = name, output._version
         largest = size

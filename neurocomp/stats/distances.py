@@ -9,10 +9,11 @@ All three are Euclidean distances once each pattern x is scaled to z = (x - shif
 So the mean pattern can be subtracted before the product, and a large offset cancels nothing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from numba import njit
+from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from neurocomp.errors import InputError, choose, listing
@@ -23,52 +24,47 @@ DISTANCES = ("correlation", "cosine", "euclidean")
 _BLOCK = 4096  # features in one single-precision product; the products are summed in double
 
 
-def pairwise_distances(patterns: np.ndarray, distance: str = "correlation") -> np.ndarray:
+def pairwise_distances(patterns: ArrayLike, distance: str = "correlation") -> np.ndarray:
     """(items, features) -> (pairs,), by correlation, cosine or Euclidean distance."""
     distance = choose("distance", distance, DISTANCES)
-    patterns = np.asarray(patterns)
-    if patterns.ndim != 2:
-        raise InputError(f"Patterns must be (items, features), not {patterns.shape}.")
-    x = patterns if patterns.dtype == np.float32 else patterns.astype(np.float64, copy=False)
-    scaling = row_scaling(x, distance)
-    if (undefined := np.flatnonzero(np.isnan(scaling[:, 1]))).size:
-        raise InputError(
-            f"No {distance} distance is defined for rows {listing(undefined)}: "
-            "they are constant or hold NaN or infinity."
-        )
-    return blockwise_distances(lambda columns: x[:, columns], x.shape[1], scaling, distance)
-
-
-def row_scaling(patterns: np.ndarray, distance: str) -> np.ndarray:
-    """(items, 2): each pattern's shift and scale. The scale is NaN where no distance exists."""
-    mean, spread = _row_moments(np.ascontiguousarray(patterns))
-    if distance == "correlation":
-        shift, squared_length = mean, spread
-    elif distance == "cosine":
-        shift, squared_length = np.zeros_like(mean), spread + patterns.shape[1] * mean**2
-    else:
-        shift, squared_length = np.zeros_like(mean), np.where(np.isfinite(spread), 1.0, np.nan)
-    defined = np.isfinite(squared_length) & (squared_length > 0)
-    return np.stack([shift, np.where(defined, squared_length, np.nan) ** -0.5], axis=1)
+    x = np.asarray(patterns)
+    if x.ndim != 2 or not x.size:
+        raise InputError(f"Patterns must be (items, features), not {x.shape}.")
+    x = x if x.dtype == np.float32 else x.astype(np.float64, copy=False)
+    return blockwise_distances(lambda *block: x[block], range(len(x)), x.shape[1], distance)
 
 
 def blockwise_distances(
-    read: Callable[[slice], np.ndarray],
+    read: Callable[[slice, slice], np.ndarray],
+    labels: Sequence[object],
     n_features: int,
-    scaling: np.ndarray,
     distance: str,
     threads: int | None = None,
 ) -> np.ndarray:
-    """Distances (pairs,) between patterns of which `read` returns some columns at a time."""
-    n = len(scaling)
+    """Distances (pairs,) between patterns too large to hold: `read(rows, columns)` gives a block."""
+    n = len(labels)
     starts = range(0, n_features, _BLOCK)
     threads = min(threads or n_cores(), n_cores(), len(starts))
+
+    def block(rows: slice, columns: slice) -> np.ndarray:
+        return np.require(read(rows, columns), requirements=["C", "W"])
+
+    def moments(first: int) -> np.ndarray:
+        return _row_moments(block(slice(first, min(first + step, n)), slice(0, n_features)))
+
+    step = max(1, 64 * _BLOCK // n_features)
+    mean, spread = np.concatenate(list(thread_map(moments, range(0, n, step), threads))).T
+    scaling = _scaling(mean, spread, n_features, distance)
+    if (undefined := np.flatnonzero(np.isnan(scaling[:, 1]))).size:
+        raise InputError(
+            f"The pattern of {listing((labels[k] for k in undefined), 5)} is constant or not "
+            f"finite, so it has no {distance} distance."
+        )
 
     def partial_gram(thread: int) -> np.ndarray:
         gram = np.zeros((n, n))
         for start in starts[thread::threads]:
-            block = np.require(read(slice(start, start + _BLOCK)), requirements=["C", "W"])
-            z = _scale_and_centre(block, scaling)
+            z = _scale_and_centre(block(slice(0, n), slice(start, start + _BLOCK)), scaling)
             gram += z @ z.T
         return gram
 
@@ -76,7 +72,7 @@ def blockwise_distances(
         gram = sum(thread_map(partial_gram, range(threads)), start=np.zeros(()))
     lengths = condense(gram.diagonal()[:, None] + gram.diagonal())
     squared = lengths - 2 * condense(gram)
-    rounding = 16 * np.finfo(read(slice(0, 1)).dtype).eps
+    rounding = 16 * np.finfo(read(slice(0, 1), slice(0, 1)).dtype).eps
     squared[squared < rounding * lengths] = 0  # so that equal patterns tie
     return np.sqrt(squared) if distance == "euclidean" else squared / 2
 
@@ -86,20 +82,32 @@ def bytes_per_thread(n: int) -> int:
     return 20 * n * n + 12 * n * _BLOCK
 
 
+def _scaling(mean: np.ndarray, spread: np.ndarray, n_features: int, distance: str) -> np.ndarray:
+    """(items, 2): each pattern's shift and scale. The scale is NaN where no distance exists."""
+    if distance == "correlation":
+        shift, squared_length = mean, spread
+    elif distance == "cosine":
+        shift, squared_length = np.zeros_like(mean), spread + n_features * mean**2
+    else:
+        shift, squared_length = np.zeros_like(mean), np.where(np.isfinite(spread), 1.0, np.nan)
+    defined = np.isfinite(squared_length) & (squared_length > 0)
+    return np.stack([shift, np.where(defined, squared_length, np.nan) ** -0.5], axis=1)
+
+
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
-def _row_moments(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's mean and sum of squared deviations, which is exactly 0 for a constant row."""
+def _row_moments(x: np.ndarray) -> np.ndarray:
+    """(rows, 2): the mean, and the sum of squared deviations, exactly 0 for a constant row."""
     n, width = x.shape
-    mean, spread = np.empty(n), np.empty(n)
+    moments = np.empty((n, 2))
     for i in range(n):
         first, total, squares = np.float64(x[i, 0]), 0.0, 0.0
         for k in range(width):
             deviation = x[i, k] - first
             total += deviation
             squares += deviation * deviation
-        mean[i] = first + total / width
-        spread[i] = squares - total * total / width
-    return mean, spread
+        moments[i, 0] = first + total / width
+        moments[i, 1] = squares - total * total / width
+    return moments
 
 
 @njit(cache=True, nogil=True)

@@ -1,11 +1,11 @@
 """Ranks and Kendall's concordance, with ties. Each row is sorted once, however often it is used."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
+
+from neurocomp.stats.intrinsics import LANES, increment_after, popcount
 
 
 class Ranking(NamedTuple):
@@ -35,7 +35,10 @@ def concordance(a: Ranking, b: Ranking, wanted: np.ndarray) -> np.ndarray:
 
     Returns (rows of a, rows of b), filled where the mask `wanted` is true. O(m log m) each.
     """
-    return _concordance(a.order, a.below, b.below, wanted)
+    depth = 2
+    while 64 * LANES**depth < a.order.shape[1]:
+        depth += 1
+    return _concordance(a.order, a.below, b.below, wanted, (0,) * depth)
 
 
 @njit(cache=True, nogil=True)
@@ -57,28 +60,25 @@ def _find_ties(x: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return narrow_order, below, equal
 
 
-@intrinsic
-def _popcount(context: Any, word: Any) -> tuple[Any, Callable[..., Any]]:
-    return types.uint64(types.uint64), lambda _, builder, __, args: builder.ctpop(args[0])
-
-
 @njit(cache=True, nogil=True)
 def _concordance(
-    order_a: np.ndarray, below_a: np.ndarray, below_b: np.ndarray, wanted: np.ndarray
+    order_a: np.ndarray,
+    below_a: np.ndarray,
+    below_b: np.ndarray,
+    wanted: np.ndarray,
+    levels: tuple[int, ...],
 ) -> np.ndarray:
     """Walk the entries in the order of a, counting the earlier ones that are smaller in b.
 
-    The b-ranks seen so far are bits in 64-bit words, under a binary tree of counts. Its fixed
-    depth leaves no branch to mispredict, and unsigned indices leave no sign to check.
+    The b-ranks seen so far are bits in 64-bit words. Above them stands a 16-way tree, in which a
+    node counts the bits under its earlier siblings. The length of `levels` is part of its type,
+    so the loops over the tree unroll; unsigned indices spare the checks for negative ones.
     """
     u = np.uint64
     m = order_a.shape[1]
-    depth = 0
-    while 64 << depth < m:
-        depth += 1
-    leaves = u(1 << depth)
-    words = np.empty(leaves, np.uint64)
-    tree = np.empty(leaves + leaves, np.uint32)
+    width = (m // 64 // LANES + 1) * LANES
+    words = np.empty(width, np.uint64)
+    tree = np.empty((len(levels), width), np.uint32)
     seen_at = np.empty(m, np.uint32)
     result = np.zeros(wanted.shape)
     for i in range(wanted.shape[0]):
@@ -95,21 +95,22 @@ def _concordance(
                 # Entries that tie in a must not count each other, so they are marked late.
                 while seen < rank_a[entry]:
                     value = rank_b[order[u(seen)]]
-                    bit = u(value) + u(seen_at[value])
+                    bit = u(value) + u(seen_at[value])  # ties in b take the next free bits
                     seen_at[value] += 1
-                    words[bit >> u(6)] |= u(1) << (bit & u(63))
-                    node = leaves + (bit >> u(6))
-                    for _ in range(depth):
-                        tree[node] += 1
-                        node >>= u(1)
+                    node = bit // u(64)
+                    words[node] |= u(1) << bit % u(64)
+                    for level in range(len(levels)):
+                        lane = node % u(LANES)
+                        increment_after(tree, u(level * width) + node - lane, np.uint32(lane))
+                        node //= u(LANES)
                     seen += 1
                 bit = u(rank_b[entry])
-                lower_bits = words[bit >> u(6)] & ((u(1) << (bit & u(63))) - u(1))
-                smaller = _popcount(lower_bits)  # type: ignore[call-arg,var-annotated]
-                node = leaves + (bit >> u(6))
-                for _ in range(depth):
-                    smaller += u(tree[node ^ u(1)]) * (node & u(1))
-                    node >>= u(1)
-                total += 2 * np.int64(smaller) + np.int64(seen_at[bit]) - seen
+                node = bit // u(64)
+                smaller = popcount(words[node] & ((u(1) << bit % u(64)) - u(1)))
+                for level in range(len(levels)):
+                    smaller += u(tree[level, node])
+                    node //= u(LANES)
+                larger = seen - np.int64(smaller) - np.int64(seen_at[bit])
+                total += np.int64(smaller) - larger
             result[i, j] = total
     return result
