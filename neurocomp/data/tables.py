@@ -53,7 +53,7 @@ def read_cells(path: Path) -> list[list[str]]:
     while len(rows) > 1 and is_aside(rows[-1]) and not any(map(is_number, rows[-1][width - 1 :])):
         del rows[-1]
     longest = max(map(len, rows))
-    if len(rows) > 1 and len(rows[0]) == longest - 1 and rows[-1][-1] and is_text(rows[-1][0]):
+    if len(rows[0]) == longest - 1 and all(len(row) == longest and row[-1] for row in rows[1:]):
         rows[0].insert(0, "")  # R writes no heading above row names
     columns = zip(*(row + [""] * (longest - len(row)) for row in rows), strict=True)
     return [list(row) for row in zip(*filter(any, columns), strict=True)]

@@ -41,7 +41,7 @@ def blockwise_distances(
     distance: str,
     threads: int | None = None,
 ) -> np.ndarray:
-    """Distances (pairs,) between patterns too large to hold: `read(rows, columns)` gives a block."""
+    """Distances (pairs,) between patterns of which `read(rows, columns)` returns any block."""
     n = len(labels)
     starts = range(0, n_features, _BLOCK)
     threads = min(threads or n_cores(), n_cores(), len(starts))

@@ -1,0 +1,82 @@
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import settings
+from PIL import Image
+from typer.testing import CliRunner
+
+from neurocomp.cli import app
+from neurocomp.data.cache import cache_dir
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+USER_CACHE = cache_dir()
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Every test starts with an empty cache of its own."""
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("NEUROCOMP_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture
+def real_data(monkeypatch):
+    """real_data("cichy92") is that folder of $NEUROCOMP_DATA, or else of the user's cache.
+
+    A missing folder skips the test, unless NEUROCOMP_REQUIRE_DATA is set, as it is in CI.
+    """
+    root = Path(os.environ.get("NEUROCOMP_DATA") or USER_CACHE).absolute()
+    monkeypatch.setenv("NEUROCOMP_DATA", str(root))
+
+    def folder(*names):
+        for name in names:
+            if not (root / name).is_dir():
+                give_up = pytest.fail if os.environ.get("NEUROCOMP_REQUIRE_DATA") else pytest.skip
+                give_up(f"{name} is not in NEUROCOMP_DATA")
+        return root / names[0]
+
+    return folder
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def pictures(rng):
+    """14 smooth, different 32 × 32 images."""
+    coarse = rng.integers(256, size=(14, 4, 4, 3), dtype=np.uint8)
+    return np.array([Image.fromarray(x).resize((32, 32)) for x in coarse])
+
+
+@pytest.fixture
+def folder(tmp_path, pictures):
+    path = tmp_path / "images"
+    path.mkdir()
+    for k, picture in enumerate(pictures):
+        Image.fromarray(picture).save(path / f"item{k + 1}.png")
+    return path
+
+
+@pytest.fixture
+def cli():
+    """Run a command that must end with `status`. With --json, its output is parsed strictly."""
+
+    def run(*arguments, status=0):
+        result = CliRunner().invoke(app, [*map(str, arguments)], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        if status:
+            assert result.stdout == ""
+            return result.stderr
+        if "--json" in arguments:
+            return json.loads(result.stdout, parse_constant=pytest.fail)
+        return result.stdout
+
+    return run
