@@ -17,6 +17,11 @@ settings.load_profile("seeded")
 USER_CACHE = cache_dir()
 
 
+def unavailable(reason):
+    """Missing data skips a test, unless NEUROCOMP_REQUIRE_DATA is set, as it is in CI."""
+    (pytest.fail if os.environ.get("NEUROCOMP_REQUIRE_DATA") else pytest.skip)(reason)
+
+
 @pytest.fixture(autouse=True)
 def cache(tmp_path_factory, monkeypatch):
     """Every test starts with an empty cache of its own."""
@@ -27,18 +32,14 @@ def cache(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def real_data(monkeypatch):
-    """real_data("cichy92") is that folder of $NEUROCOMP_DATA, or else of the user's cache.
-
-    A missing folder skips the test, unless NEUROCOMP_REQUIRE_DATA is set, as it is in CI.
-    """
+    """real_data("cichy92") is that folder of $NEUROCOMP_DATA, or else of the user's cache."""
     root = Path(os.environ.get("NEUROCOMP_DATA") or USER_CACHE).absolute()
     monkeypatch.setenv("NEUROCOMP_DATA", str(root))
 
     def folder(*names):
         for name in names:
             if not (root / name).is_dir():
-                give_up = pytest.fail if os.environ.get("NEUROCOMP_REQUIRE_DATA") else pytest.skip
-                give_up(f"{name} is not in NEUROCOMP_DATA")
+                unavailable(f"{name} is not in NEUROCOMP_DATA")
         return root / names[0]
 
     return folder

@@ -261,7 +261,7 @@ def test_untrained_weights_follow_the_seed_and_leave_torchs_state(pictures):
     assert (state == torch.get_rng_state()).all()
 
 
-def test_fp32_is_fp32_whatever_the_caller_has_set(pictures, monkeypatch):
+def test_fp32_is_fp32_whatever_the_caller_has_set(pictures):
     seen = set()
 
     class Spy(Awkward):
@@ -269,11 +269,11 @@ def test_fp32_is_fp32_whatever_the_caller_has_set(pictures, monkeypatch):
             seen.add((torch.backends.cudnn.conv.fp32_precision, self.conv(x).dtype))
             return super().forward(x)
 
-    monkeypatch.setattr(torch.backends.cudnn.conv, "fp32_precision", "tf32")
+    assert torch.backends.cudnn.conv.fp32_precision == "tf32"  # torch's default
     with torch.autocast("cpu"), torch.inference_mode():
         run_features(plain(Spy()), images=pictures)
     assert seen == {("ieee", torch.float32)}
-    assert torch.backends.cudnn.conv.fp32_precision == "tf32"
+    assert torch.backends.cudnn.conv.fp32_precision == "tf32" and torch.backends.cudnn.allow_tf32
 
 
 def test_torchvision_weights_come_from_its_own_cache(pictures, tmp_path, monkeypatch):

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from neurocomp import load_rdms, run_features, run_rsa
+from neurocomp import InputError, load_rdms, run_features, run_fetch, run_rsa
+from tests.conftest import unavailable
 
 # Best block (and its place), last block, NNLS, SEM.
 TABLE = {
@@ -16,25 +17,46 @@ TABLE = {
 }
 
 
-@pytest.mark.parametrize("pair", ["wrn", "resnet50"])
-def test_the_named_checkpoints(real_data, pair):
+@pytest.fixture
+def checkpoints(real_data, tmp_path_factory, monkeypatch):
+    """Fetch weights. These tests share a cache, so that each network runs once."""
+    monkeypatch.setenv("NEUROCOMP_CACHE", str(tmp_path_factory.getbasetemp() / "features"))
+
+    def fetch(*names):
+        try:
+            run_fetch(names)
+        except InputError as error:
+            unavailable(str(error))
+
+    return fetch
+
+
+@pytest.mark.parametrize(("name", "dataset"), TABLE)
+def test_the_named_checkpoints(real_data, checkpoints, name, dataset):
+    real_data("kriegeskorte92", dataset)
+    checkpoints(name)
+    [model] = run_rsa(name, dataset=dataset, bootstrap=0).models
+    best, place, last, combined, sem = TABLE[name, dataset]
+    assert len(model.layers) == 16 and model.best_layer is model.layers[place - 1]
+    assert model.best_layer.score == pytest.approx(best, abs=0.002)
+    assert model.layers[-1].score == pytest.approx(last, abs=0.002)
+    assert model.score == pytest.approx(combined, abs=0.01)
+    assert model.sem == pytest.approx(sem, abs=0.002)
+
+
+@pytest.mark.parametrize(("pair", "differs"), [("wrn", True), ("resnet50", False)])
+def test_heavier_against_light(real_data, checkpoints, pair, differs):
     real_data("kriegeskorte92", "cichy92")
-    names = [f"{pair}_light", f"{pair}_heavier"]
-    for dataset in dict.fromkeys(data for name, data in TABLE if name in names):
-        result = run_rsa(names, dataset=dataset, bootstrap=100)
-        for model in result.models:
-            best, place, last, combined, sem = TABLE[model.name, dataset]
-            assert len(model.layers) == 16 and model.best_layer is model.layers[place - 1]
-            assert model.best_layer.score == pytest.approx(best, abs=0.002)
-            assert model.layers[-1].score == pytest.approx(last, abs=0.002)
-            assert model.score == pytest.approx(combined, abs=0.01)
-            assert model.sem == pytest.approx(sem, abs=0.002)
-    [difference] = result.comparisons
-    assert (difference.p_subjects < 0.001) if pair == "wrn" else (difference.p_subjects > 0.1)
+    checkpoints(*(names := [f"{pair}_heavier", f"{pair}_light"]))
+    result = run_rsa(names, dataset="cichy92", bootstrap=200)
+    [gain] = result.comparisons
+    assert (gain.p_subjects < 0.001) if differs else (gain.p_subjects > 0.1)
+    assert (gain.ci[0] > 0) == differs
     assert "optimiser and schedule" in result.caveats[0]
 
 
-def test_a_timm_name_gives_the_same_checkpoint_and_bf16_is_close(real_data, pictures):
+def test_a_timm_name_gives_the_same_checkpoint_and_bf16_is_close(checkpoints, pictures):
+    checkpoints("resnet50_heavier", "timm:resnet50.a1_in1k")
     options = {"images": pictures, "input_size": 64}
     named = run_features("resnet50_heavier", **options).rdms.values
     np.testing.assert_allclose(run_features("timm:resnet50.a1_in1k", **options).rdms.values, named)
