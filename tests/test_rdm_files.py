@@ -175,6 +175,7 @@ def test_condensed_rows_or_columns(tmp_path, transposed, headings):
         (",1,2\n1,,3\n2,3,\n".replace("1", "1.5"), None, [1.5, 2, 3]),
         (",c,a,b\na,2,0,1\nb,3,1,0\nc,0,2,3", "abc", [1, 2, 3]),
         ('"a" "b" "c"\n"a" 0 1 2\n"b" 1 0 3\n"c" 2 3 0', "abc", [1, 2, 3]),
+        ("d,x,y\n0,a,a\n1,a,b\n2,a,c\n1,b,a\n3,b,c\n2,c,a\n3,c,b", "abc", [1, 2, 3]),
         ("distance\n0.5\n0.25\n1e-3", None, [0.5, 0.25, 0.001]),
         ("0;1.234,5;2\n1.234,5;0;3\n2;3;0", None, [1234.5, 2, 3]),
         ("i,j,d\n2,1,.1\n1,3,.2\n1,4,.3\n3,4,.6\n2,4,.5\n2,3,.4", "1234", np.arange(1, 7) / 10),
@@ -190,6 +191,8 @@ def test_other_tables(tmp_path, text, labels, values):
     ("text", "message"),
     [
         ("0,5\n0,25\n0,75\n1,5\n0,1\n0,2", "one number or two"),
+        ("p,q\n#DIV/0!,.1\n.2,.3\n.4,.5", "'#DIV/0!' is not a number"),
+        ("a,b,1\na,c,2\nb,cc,3", "not all the pairs of 4"),
         ("0;1,234;2\n1,234;0;3\n2;3;0", "decimals or thousands"),
         ("0,1,2\n1,0,oops\n2,3,0", "'oops' is not a number"),
     ],

@@ -52,7 +52,7 @@ def align(sources: Mapping[str, RDMs], images: Images | None) -> tuple[dict[str,
     return aligned, by_position
 
 
-def _key(label: str) -> str:
+def label_key(label: str) -> str:
     """A label less what varies as people save it: case, an image's suffix, leading zeros."""
     key = unicodedata.normalize("NFC", label).strip().casefold()
     if (path := PurePosixPath(key.replace("\\", "/"))).suffix in SUFFIXES:
@@ -61,7 +61,7 @@ def _key(label: str) -> str:
 
 
 def _keys(labels: Sequence[str], name: str) -> list[str]:
-    keys = [*map(_key, labels)]
+    keys = [*map(label_key, labels)]
     if twice := [key for key, count in Counter(keys).items() if count > 1]:
         raise InputError(f"Several images of {name} have the same label: {listing(twice)}.")
     return keys

@@ -1,14 +1,16 @@
 """RDMs in a CSV, TSV or text file: a matrix, condensed rows or columns, or a list of pairs."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
-from neurocomp.data.alignment import is_counting
+from neurocomp.data.alignment import is_counting, label_key
 from neurocomp.data.images import counting_labels
 from neurocomp.data.rdms import RDMs, condensed_rdms
 from neurocomp.data.tables import is_number, is_text, read_cells, to_numbers
-from neurocomp.stats.pairs import n_items, pair_index
+from neurocomp.errors import InputError, listing
+from neurocomp.stats.pairs import n_items
 
 
 def read_text_rdms(path: Path, n_images: int | None) -> RDMs:
@@ -45,7 +47,7 @@ def _headings(rows: list[list[str]]) -> tuple[bool, bool]:
 def _labels(line: list[str], across: int) -> bool:
     """Whether the first row or column names the others, in a table `across` lines deep."""
     return (
-        any(map(is_text, line[1:]))
+        _mostly_text(line[1:])
         or is_counting(line if is_number(line[0]) else line[1:])
         or (across == len(line) + 1 and _identifiers(line))
     )
@@ -55,18 +57,38 @@ def _identifiers(cells: list[str]) -> bool:
     return all(map(str.isdigit, cells)) and len(set(cells)) == len(cells)
 
 
+def _mostly_text(cells: Sequence[str]) -> bool:
+    """A few words among numbers are faults in the data, not labels."""
+    return sum(map(is_text, cells)) > sum(map(is_number, cells))
+
+
 def _list_of_pairs(rows: list[list[str]]) -> RDMs | None:
-    """Read rows of image, image and dissimilarities, if that is what these are."""
-    if len(rows[0]) < 3:
+    """Read a row for each pair of images, in one order or both, if that is what these are."""
+    columns = list(zip(*rows, strict=True))
+    named = [k for k, column in enumerate(columns) if _mostly_text(column[1:])]
+    if len(columns) < 3 or len(named) not in (0, 2):
         return None
-    header, body = (rows[0], rows[1:]) if is_text(rows[0][2]) else (None, rows)
-    labels = tuple(dict.fromkeys(cell for row in body for cell in row[:2]))
-    pairs = {frozenset(row[:2]) for row in body if row[0] != row[1]}
-    if not (len(pairs) == len(body) > 3 and n_items(len(pairs)) == len(labels)):
-        return None
-    if all(map(str.isdigit, labels)):
-        labels = tuple(sorted(labels, key=int))
-    position, index = {label: k for k, label in enumerate(labels)}, pair_index(len(labels))
-    order = np.argsort([index[position[row[0]], position[row[1]]] for row in body])
-    values = to_numbers([row[2:] for row in body])[order].T.copy()
-    return RDMs(values, tuple(header[2:]) if header else counting_labels(len(values)), labels)
+    first, second = named or (0, 1)
+    others = [k for k in range(len(columns)) if k not in (first, second)]
+    has_header = _mostly_text([rows[0][k] for k in others])
+    body = rows[has_header:]
+    labels = {label_key(row[k]): row[k] for row in body for k in (first, second)}
+    if not named:  # image numbers, only if they make up every pair
+        pairs = {frozenset(row[:2]) for row in body if row[0] != row[1]}
+        if not (all(map(str.isdigit, labels)) and n_items(len(pairs)) == len(labels) > 3):
+            return None
+        labels = {key: labels[key] for key in sorted(labels, key=int)}
+
+    position = {key: k for k, key in enumerate(labels)}
+    i, j = np.array([[position[label_key(row[k])] for row in body] for k in (first, second)])
+    n = len(labels)
+    if len(set(zip(i, j, strict=True))) < len(body):
+        raise InputError("It lists a pair of images twice. Give each subject a column of values.")
+    if len(body) < n * (n - 1) // 2:
+        raise InputError(f"Its {len(body)} rows are not all the pairs of {n}: {listing(labels)}.")
+    values = to_numbers([[row[k] for k in others] for row in body]).T
+    squares = np.full((len(values), n, n), np.nan)
+    squares[:, j, i] = values
+    squares[:, i, j] = values  # a pair listed in both orders is then checked for symmetry
+    names = tuple(rows[0][k] for k in others) if has_header else counting_labels(len(values))
+    return RDMs(condensed_rdms(squares), names, tuple(labels.values()))

@@ -29,7 +29,7 @@ def read_cells(path: Path) -> list[list[str]]:
     are titles and footers: rows of text at either end that do not span the table.
     """
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
     except UnicodeDecodeError as error:
         raise InputError("It is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     lines = [line for line in lines if line.strip()]
@@ -38,9 +38,9 @@ def read_cells(path: Path) -> list[list[str]]:
     rows = [row for row in _split(lines, separator) if any(row)]
     if not any(map(is_number, _flat(rows))):
         raise InputError("It holds no table of numbers.")
-    if separator == "," and all(re.fullmatch(r"-?\d+(,\d+)?([eE].*)?", line) for line in sample):
+    if separator == "," and all(re.fullmatch(r"-?\d+(,\d+)?([eE].*)?\s*", x) for x in sample):
         raise InputError(
-            f"A line such as {sample[0]!r} may be one number or two. Save it with decimal points."
+            f"A line such as {sample[0].strip()} may be one number or two. Save it with decimal points."
         )
 
     width = max(sum(map(bool, row)) for row in rows if any(map(is_number, row)))

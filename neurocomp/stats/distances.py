@@ -57,7 +57,7 @@ def blockwise_distances(
     scaling = _scaling(mean, spread, n_features, distance)
     if (undefined := np.flatnonzero(np.isnan(scaling[:, 1]))).size:
         raise InputError(
-            f"The pattern of {listing((labels[k] for k in undefined), 5)} is constant or not "
+            f"The pattern of {listing((labels[k] for k in undefined.tolist()), 5)} is constant or not "
             f"finite, so it has no {distance} distance."
         )
 

@@ -111,6 +111,6 @@ def _concordance(
                     smaller += u(tree[level, node])
                     node //= u(LANES)
                 larger = seen - np.int64(smaller) - np.int64(seen_at[bit])
-                total += np.int64(smaller) - larger
+                total += int(np.int64(smaller) - larger)
             result[i, j] = total
     return result
