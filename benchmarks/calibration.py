@@ -16,11 +16,11 @@ from benchmarks.peers import dual_bootstrap
 from neurocomp.rsa import evaluate
 
 
-def null_study(n_subjects, n_layers, k):
-    rng = np.random.default_rng([n_subjects, n_layers, k])
-    models, brain = simulation.new_images_and_subjects(rng, n_subjects, n_layers)
+def null_study(n_images, n_subjects, n_layers, k):
+    rng = np.random.default_rng([n_images, n_subjects, n_layers, k])
+    models, brain = simulation.new_images_and_subjects(rng, n_subjects, n_layers, n_images)
     new = evaluate(models, brain, bootstrap=200, seed=k)
-    models, brain, noise = simulation.fixed_images(rng, n_subjects, n_layers)
+    models, brain, noise = simulation.fixed_images(rng, n_subjects, n_layers, n_images)
     return [
         new.models[2].p_bootstrap,
         new.comparisons[0].p_bootstrap,
@@ -39,7 +39,7 @@ def unrelated_layers_study(n_layers, k):
 def power_study(n_subjects, n_layers, k):
     rng = np.random.default_rng([n_subjects, n_layers, k, 1])
     advantage = 2.2 if n_subjects < 10 else 1.6  # neither always nor never found
-    models, brain = simulation.new_images_and_subjects(rng, n_subjects, n_layers, 18, advantage)
+    models, brain = simulation.new_images_and_subjects(rng, n_subjects, n_layers, 20, advantage)
     del models["useless"]
     ours = evaluate(models, brain, bootstrap=50, seed=k)
     with warnings.catch_warnings(action="ignore"):
@@ -55,9 +55,10 @@ def print_rates(study, n, *design):
 
 
 def null():
-    print("subjects | layers | studies | bootstrap: useless, equal | subjects: useless, equal")
-    for design in product((4, 15), (1, 4)):
+    print("images | subjects | layers | studies | bootstrap, then subjects: useless | equal")
+    for design in [*product([30], (4, 15), (1, 4)), (14, 15, 4)]:
         print_rates(null_study, 1000, *design)
+    print_rates(null_study, 500, 92, 15, 4)
     print("unrelated layers | studies | subjects: useless")
     for n_layers in (4, 16):
         print_rates(unrelated_layers_study, 1000, n_layers)
@@ -70,5 +71,5 @@ def power():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["null", "power"]:
+    for name in sys.argv[1:] or ["power", "null"]:
         {"null": null, "power": power}[name]()

@@ -17,9 +17,22 @@ from neurocomp.stats.resampling import two_factor_variance, variance_without_spl
 
 
 def test_two_factor_variance_equals_rsatoolbox(rng):
-    variances = rng.random((3, 200)) * [[3], [1], [1]]
+    variances = rng.random((3, 200))
+    variances[0] += variances[1] + variances[2]
     expected = _dual_bootstrap(variances, 4, 92)
     np.testing.assert_allclose(two_factor_variance(*variances, 4, 92), expected)
+
+
+def test_the_variance_is_not_capped_below_the_sum_of_its_factors():
+    assert two_factor_variance(*np.array([0.5, 1, 2]), 15, 92) == 3
+
+
+@pytest.mark.parametrize("metric", METRICS)
+def test_copies_of_an_image_do_not_shrink_a_draws_score(rng, metric):
+    rdm, images = rng.random((1, 190)), np.tile([3, 1, 0, 0, 1], 4)
+    shared = np.repeat(rdm, 3, axis=0), METRICS[metric], pair_index(20)
+    for scorer in FixedScorer(rdm, *shared), CrossValidatedScorer([rdm], *shared, n_folds=2):
+        np.testing.assert_allclose(scorer.resample(images, np.array([2, 0, 1]), rng), 1)
 
 
 def test_split_noise_is_removed(rng):
@@ -32,6 +45,7 @@ def test_rsatoolboxs_draws_give_its_standard_errors_and_p_values(rng):
     theirs = dual_bootstrap({"a": models["a"]}, brain, 20, 2, 2, seed=0)
     draws = theirs.evaluations.mean(axis=2).transpose(0, 2, 3, 1)
     [ours] = infer(np.tile(theirs.get_means(), (12, 1)).T, draws, 24, two_sided=False)
+    assert theirs.variances[0, 0, 0] > theirs.variances[1:, 0, 0].sum()  # so the caps agree
     assert ours.se_bootstrap**2 == pytest.approx(theirs.model_var[0])
     assert ours.p_bootstrap == pytest.approx(theirs.test_zero()[0])
 
@@ -55,7 +69,7 @@ def test_the_identity_resample_reproduces_the_estimate(rng):
     np.testing.assert_allclose(FixedScorer(models["a"][:1], *shared).resample(*identity), fixed)
 
     fitted = evaluate({"a": models["a"]}, brain, bootstrap=0).models[0].score
-    scorer = CrossValidatedScorer([models["a"]], *shared, n_folds=5)
+    scorer = CrossValidatedScorer([models["a"]], *shared, n_folds=3)
     over_splits = np.mean([scorer.resample(*identity) for _ in range(100)], axis=(0, 1))
     np.testing.assert_allclose(over_splits, fitted, atol=0.015)
 

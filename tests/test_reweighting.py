@@ -41,7 +41,8 @@ def slow_score(layers, brain, images, trainers, subject, metric):
             entries(layers, train), entries(brain[trainers], train), metric != "cosine"
         )
         predicted = (w[:, None] * entries(layers, test)).sum(axis=0)
-        scores.append(compare(predicted, entries(brain[[subject]], test), metric)[0, 0])
+        measured = entries(brain[[subject]], test)  # it has no ties but those of copies
+        scores.append((compare(predicted, measured, metric) / compare(measured, measured, metric)))
     return np.mean(scores)
 
 
@@ -77,13 +78,13 @@ def test_reported_scores_weights_and_ceiling_follow_from_the_same_splits(rng):
     models, brain = new_images_and_subjects(rng, n_subjects=3, n_layers=3, n_images=18)
     result = evaluate({"a": models["a"]}, brain, bootstrap=0, seed=4)
     stream = np.random.default_rng([4, 0])
-    splits = [ImageSplit.draw(np.ones(18, int), 3, stream) for _ in range(REPEATS)]
+    splits = [ImageSplit.draw(np.ones(18, int), 2, stream) for _ in range(REPEATS)]
 
     expected = np.mean([slow_score(models["a"], brain, s, [0, 2], 1, "tau-a") for s in splits])
     assert result.models[0].subject_scores[1] == pytest.approx(expected, abs=1e-9)
     weights = [layer.weight for layer in result.models[0].layers]
     np.testing.assert_allclose(weights, slow_weights(models["a"], brain), atol=1e-9)
-    held_out = [entries(brain, np.flatnonzero(s.folds == f)) for s in splits for f in range(3)]
+    held_out = [entries(brain, np.flatnonzero(s.folds == f)) for s in splits for f in range(2)]
     ceilings = [
         rsatoolbox.inference.boot_noise_ceiling(rsatoolbox.rdm.RDMs(x), "tau-a") for x in held_out
     ]

@@ -19,8 +19,8 @@ from neurocomp.stats.threads import thread_map
 
 FOLDS = 5
 REPEATS = 50  # on 92 images, one repeat's score has an SD near 0.01
-IMAGES_IN_FOLD = 6  # at least, so that a bootstrap sample still leaves 3 different ones
-MIN_IMAGES = 2 * IMAGES_IN_FOLD  # for cross-validation, and for the bootstrap
+IMAGES_IN_FOLD = 10  # where there are enough; with smaller folds the bootstrap rejects too often
+MIN_IMAGES = 12  # for two folds in which a bootstrap sample still leaves 3 different images
 MAX_DRAWS = 100_000
 
 
@@ -61,7 +61,7 @@ def evaluate(
 
     progress("Cross-validation", 0, REPEATS)
     index = pair_index(n_images)
-    n_folds = min(FOLDS, n_images // IMAGES_IN_FOLD) if n_images >= MIN_IMAGES else 0
+    n_folds = max(2, min(FOLDS, n_images // IMAGES_IN_FOLD)) if n_images >= MIN_IMAGES else 0
     rng = np.random.default_rng([seed, 0])
     each_once = np.ones(n_images, int)
     splits = [ImageSplit.draw(each_once, n_folds, rng) for _ in range(REPEATS if n_folds else 0)]

@@ -16,6 +16,16 @@ SUBJECT_FOLDS_IN_DRAW = 3
 MIN_IMAGES_IN_FOLD = 3  # fewer give one pair, which has no rank order
 
 
+def _perfect_score(metric: Metric, pairs: np.ndarray) -> float:
+    """What an RDM without ties scores against itself on these pairs, in which some may repeat.
+
+    For τ_A and ρ_a, an entry ties with its own copies. Scores in a draw are divided by this, or
+    they would be on a smaller scale than the estimate, and its standard error too small.
+    """
+    rdm = pairs[None].astype(float)
+    return metric(rdm, rdm)[0, 0]
+
+
 class FixedScorer:
     """Models of one RDM each, (models, pairs). Nothing is fitted, so every pair is scored."""
 
@@ -33,6 +43,7 @@ class FixedScorer:
             return None
         pairs = sampled_pairs(images, self.index)
         scores = self.metric(self.models.take(pairs, axis=1), self.brain.take(pairs, axis=1))
+        scores /= _perfect_score(self.metric, pairs)
         shares = subjects / subjects.sum()
         return np.array([[scores @ shares, self.on_data @ shares, scores.mean(axis=1)]])
 
@@ -66,7 +77,7 @@ class CrossValidatedScorer:
             m: model.fit(images, subjects.training, self.index) for m, model in self.fitted.items()
         }
         wanted = np.tile(subjects.scored > 0, (len(self.models), 1))
-        total = np.zeros(wanted.shape)
+        total, has_copies = np.zeros(wanted.shape), images.counts.max() > 1
         for fold, pairs in enumerate(images.held_out_pairs(self.index)):
             predicted = np.empty((len(self.models), n_targets, len(pairs)))
             for m, layers in enumerate(self.models):
@@ -75,7 +86,8 @@ class CrossValidatedScorer:
                     fitted.predict(weights[m][fold], pairs) if fitted else layers[0, pairs]
                 )
             measured = self.brain.take(pairs, axis=1)
-            total += self.metric(predicted.reshape(-1, len(pairs)), measured, wanted)
+            scores = self.metric(predicted.reshape(-1, len(pairs)), measured, wanted)
+            total += scores / _perfect_score(self.metric, pairs) if has_copies else scores
         return total.reshape(len(self.models), n_targets, -1) / self.n_folds
 
     def resample(

@@ -42,11 +42,13 @@ def two_factor_variance(
 
         s · subjects + i · images - s · i · (both - subjects - images)
 
-    counts it once. It is kept at or above either factor's own, and at or below `both`.
+    counts it once. It is kept at or above either factor's own, and at or below `both`. Only
+    chance and small folds put `both` under subjects + images, so the cap goes no lower than that.
     """
     i = n_images / (n_images - 1)
     if n_subjects == 1:
         return i * images
     s = n_subjects / (n_subjects - 1)
     estimate = s * subjects + i * images - s * i * (both - subjects - images)
-    return np.minimum(np.maximum(estimate, np.maximum(s * subjects, i * images)), both)
+    floor, cap = np.maximum(s * subjects, i * images), np.maximum(both, subjects + images)
+    return np.minimum(np.maximum(estimate, floor), cap)
