@@ -72,7 +72,8 @@ def _paths(option: Any) -> Iterator[Path]:
             yield from _paths(item)
     elif isinstance(option, str | os.PathLike):
         with suppress(InputError):  # the workflow reports what is missing
-            yield Path(option) if Path(option).is_dir() else split_name(option)[0]
+            path = Path(option).expanduser()
+            yield path if path.is_dir() else split_name(option)[0]
 
 
 run_rsa = _with_out(rsa.run_rsa, rsa_report.write, rsa_report.FILES)

@@ -9,7 +9,7 @@ import pytest
 
 import neurocomp
 from benchmarks.simulation import new_images_and_subjects
-from neurocomp import InputError, RDMs, run_rsa
+from neurocomp import RDMs, run_rsa
 from neurocomp.cli import app
 from neurocomp.report import output, rsa_figures
 from neurocomp.report.rsa import FILES
@@ -109,6 +109,7 @@ def test_torch_is_imported_only_to_run_a_network(study, folder):
         ("rsa --model pixels --device gpu", "Choose from: auto, cpu"),
         ("rsa --model pixels --brain x.mat", "images that the subjects saw"),
         ("rsa --model-rdms x.npy --brain y.npy", "No such file: y.npy"),
+        ("rsa --model-rdms x.npy --brain y.mat --roi V1", "--brain FILE:V1"),
         ("features --model pixels --model wrn_light", "one model at a time"),
         ("fetch cichy", "Did you mean cichy92"),
     ],
@@ -152,12 +153,6 @@ def test_one_file_a_subject_in_any_order_of_images(rng):
     parts = [whole.select([k]).subset(rng.permutation(6)) for k in range(3)]
     [found], [expected] = (run_rsa(brain=x, **options).models for x in (parts, whole))
     assert (found.name, found.subject_scores) == ("mine", expected.subject_scores)
-
-
-def test_regions_are_not_taken_for_subjects(rng):
-    brain = RDMs(rng.random((4, 10)), ("V1 | p", "V1 | q", "IT | p", "IT | q"))
-    with pytest.raises(InputError, match="mixes V1, IT"):
-        run_rsa(brain=brain, model_rdms=rng.random(10))
 
 
 def test_the_figures_show_the_result(rng):

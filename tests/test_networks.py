@@ -334,7 +334,7 @@ def test_auto_prefers_cuda_then_mps(monkeypatch):
 
 
 def test_unusable_networks_and_images_are_explained(pictures):
-    with pytest.raises(InputError, match="Set its input_size"):
+    with pytest.raises(InputError, match="the size that input_size gives"):
         run_features(Awkward(), images=pictures)
     pictures[4] = 128
     with pytest.raises(InputError, match=r"layer pixels: .* image 5 is constant"):

@@ -13,7 +13,7 @@ from scipy.spatial.distance import squareform
 
 from neurocomp import InputError, RDMs, load_rdms
 from neurocomp.data.hdf5 import write_rdms
-from neurocomp.data.rdm_files import average_sessions
+from neurocomp.data.subjects import one_per_subject
 
 VALUES = np.random.default_rng(1).random((4, 10)).round(6)
 SQUARES = np.array([squareform(row) for row in VALUES])
@@ -44,7 +44,7 @@ def test_struct_and_cell_arrays_keep_every_element(tmp_path, version):
     WRITERS[version](path := tmp_path / "x.mat", {"RDMs": struct, "cells": cells})
     for name in ("RDMs", "cells"):
         np.testing.assert_array_equal(load_rdms(f"{path}:{name}").values, VALUES)
-    subjects = average_sessions(load_rdms(f"{path}:RDMs"))
+    subjects = one_per_subject({"x": load_rdms(f"{path}:RDMs")})
     assert subjects.names == ("IT | S0", "IT | S1")
     np.testing.assert_allclose(subjects.values, (VALUES[:2] + VALUES[2:]) / 2)
     with pytest.raises(InputError, match=r"several variables: .*cells"):
@@ -99,6 +99,51 @@ def test_labels_beside_the_array(tmp_path):
     assert load_rdms(tmp_path / "x.npz").labels == load_rdms(tmp_path / "x.mat").labels == LABELS
 
 
+def test_each_variable_gets_its_own_labels(tmp_path):
+    cells, other = np.array(LABELS, object), np.array(LABELS[::-1], object)
+    structs = {"v1": {"rdm": SQUARES, "labels": other}, "it": {"rdm": SQUARES, "labels": cells}}
+    savemat(tmp_path / "x.mat", structs | {"one": {"RDM": SQUARES[0], "labels": cells}})
+    np.savez(
+        tmp_path / "x.npz",
+        v1_rdm=VALUES,
+        v1_names=other.astype(str),
+        it_rdm=VALUES,
+        it_names=LABELS,
+    )
+    for name in ("x.mat:it.rdm", "x.mat:one", "x.npz:it_rdm"):
+        assert load_rdms(tmp_path / name).labels == LABELS
+    np.savez(tmp_path / "y.npz", rdm=VALUES, shown=LABELS, sorted=sorted(LABELS))
+    with pytest.raises(InputError, match="shown, sorted order the images differently"):
+        load_rdms(tmp_path / "y.npz")
+
+
+def test_each_struct_of_an_array_has_its_own_order(tmp_path):
+    struct = np.empty(2, [("RDM", "O"), ("labels", "O")])
+    struct[0] = SQUARES[0], np.array(LABELS, object)
+    struct[1] = SQUARES[1, ::-1, ::-1], np.array(LABELS[::-1], object)
+    savemat(tmp_path / "x.mat", {"RDMs": struct})
+    rdms = load_rdms(tmp_path / "x.mat")
+    assert (rdms.labels, rdms.values.tolist()) == (LABELS, VALUES[:2].tolist())
+
+
+def test_a_data_frame_keeps_its_labels():
+    square = pd.DataFrame(SQUARES[0], LABELS, LABELS)
+    for frame in (square, square.stack(), square.stack().reset_index()):
+        rdms = load_rdms(frame)
+        assert (rdms.labels, rdms.values.tolist()) == (LABELS, VALUES[:1].tolist())
+    rdms = load_rdms(pd.DataFrame(VALUES.T, columns=[101, 102, 105, 110]))
+    assert (rdms.names, rdms.values.tolist()) == (("101", "102", "105", "110"), VALUES.tolist())
+
+
+def test_rsatoolbox_labels_beat_numbers_and_a_shuffled_index_is_refused():
+    patterns = {"trial": list(range(5)), "stimulus": list(LABELS)}
+    assert load_rdms(rsatoolbox.rdm.RDMs(VALUES, pattern_descriptors=patterns)).labels == LABELS
+    shuffled = rsatoolbox.rdm.RDMs(VALUES)
+    shuffled.reorder([4, 3, 2, 1, 0])
+    with pytest.raises(InputError, match="reordered"):
+        load_rdms(shuffled)
+
+
 def test_rsatoolbox_files_and_objects(tmp_path):
     about = {"subj": ["p", "p", "q", "q"], "session": [1, 2, 1, 2]}
     patterns = {"animate": [0, 0, 1, 1, 1], "conds": list("cabed")}
@@ -106,7 +151,7 @@ def test_rsatoolbox_files_and_objects(tmp_path):
     theirs.save(str(tmp_path / "x.h5"))
     for rdms in map(load_rdms, [theirs, tmp_path / "x.h5"]):
         assert rdms.labels == tuple("cabed")
-        assert average_sessions(rdms).names == ("p", "q")
+        assert one_per_subject({"x": rdms}).names == ("subject p", "subject q")
         np.testing.assert_array_equal(rdms.values, VALUES)
 
 
@@ -176,6 +221,13 @@ def test_condensed_rows_or_columns(tmp_path, transposed, headings):
         (",c,a,b\na,2,0,1\nb,3,1,0\nc,0,2,3", "abc", [1, 2, 3]),
         ('"a" "b" "c"\n"a" 0 1 2\n"b" 1 0 3\n"c" 2 3 0', "abc", [1, 2, 3]),
         ("d,x,y\n0,a,a\n1,a,b\n2,a,c\n1,b,a\n3,b,c\n2,c,a\n3,c,b", "abc", [1, 2, 3]),
+        (",,\n1,,\n2,3,", None, [1, 2, 3]),
+        (",1,2\n,,3\n,,", None, [1, 2, 3]),
+        (",a,b,c\na,,,\nb,1,,\nc,2,3,", "abc", [1, 2, 3]),
+        (",a,b,c\na,,1,2\nb,,,3\nc,,,", "abc", [1, 2, 3]),
+        (",a,b\nb,1,\nc,2,3", "abc", [1, 2, 3]),
+        (",x,y,d\n0,a,b,1\n1,a,c,2\n2,b,c,3", "abc", [1, 2, 3]),
+        (",,0\na,b,1\na,c,2\nb,c,3", "abc", [1, 2, 3]),
         ("distance\n0.5\n0.25\n1e-3", None, [0.5, 0.25, 0.001]),
         ("0;1.234,5;2\n1.234,5;0;3\n2;3;0", None, [1234.5, 2, 3]),
         ("i,j,d\n2,1,.1\n1,3,.2\n1,4,.3\n3,4,.6\n2,4,.5\n2,3,.4", "1234", np.arange(1, 7) / 10),

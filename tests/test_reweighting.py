@@ -42,7 +42,7 @@ def slow_score(layers, brain, images, trainers, subject, metric):
         )
         predicted = (w[:, None] * entries(layers, test)).sum(axis=0)
         measured = entries(brain[[subject]], test)  # it has no ties but those of copies
-        scores.append((compare(predicted, measured, metric) / compare(measured, measured, metric)))
+        scores.append(compare(predicted, measured, metric) / compare(measured, measured, metric))
     return np.mean(scores)
 
 

@@ -6,8 +6,9 @@ from neurocomp.data import catalogue
 from neurocomp.data.downloads import fetch_file
 from neurocomp.data.images import Images, counting_labels
 from neurocomp.data.matlab import read_mat
-from neurocomp.data.rdm_files import average_sessions, load_rdms
+from neurocomp.data.rdm_files import load_rdms
 from neurocomp.data.rdms import RDMs
+from neurocomp.data.subjects import one_per_subject
 from neurocomp.progress import Progress, silent
 
 DEFAULT_DATASET = "kriegeskorte92"
@@ -23,5 +24,5 @@ def load_stimuli(dataset: catalogue.Dataset, progress: Progress = silent) -> Ima
 
 def load_brain(dataset: catalogue.Dataset, roi: str, progress: Progress = silent) -> RDMs:
     """One RDM a subject, labelled as `load_stimuli` labels the images."""
-    rdms = average_sessions(load_rdms(fetch_file(dataset.rois[roi], progress)))
+    rdms = one_per_subject({roi: load_rdms(fetch_file(dataset.rois[roi], progress))})
     return replace(rdms, labels=counting_labels(rdms.n_images))

@@ -8,8 +8,9 @@ from typing import Any
 import h5py
 import numpy as np
 
+from neurocomp.data.alignment import is_counting
 from neurocomp.data.files import atomic
-from neurocomp.data.images import counting_labels
+from neurocomp.data.images import natural_key
 from neurocomp.data.rdms import RDMs
 from neurocomp.errors import InputError
 
@@ -43,20 +44,52 @@ def read_hdf5(path: Path) -> dict[str, Any]:
 def from_rsatoolbox(fields: Mapping[str, Any]) -> RDMs:
     """From what an rsatoolbox file, or the `to_dict()` of its RDMs, holds."""
     values = np.array(fields["dissimilarities"], dtype=np.float64, ndmin=2)
-    about = _descriptors(fields["rdm_descriptors"])
-    parts = [about[key] for key in ("roi", "name", "layer", "subj", "subject") if key in about]
-    if parts and (sessions := about.get("session") or about.get("sess") or about.get("run")):
-        parts.append(tuple(f"Session: {session}" for session in sessions))
-    names = tuple(map(" | ".join, zip(*parts, strict=True))) or counting_labels(len(values))
-
-    distinct = {
-        key: labels
-        for key, labels in _descriptors(fields["pattern_descriptors"]).items()
-        if key != "index" and len(set(labels)) == len(labels)
+    about = {
+        key.casefold(): as_text([value]) * len(values)
+        for key, value in (fields.get("descriptors") or {}).items()
+        if np.isscalar(value)
     }
+    names = _rdm_names(about | _descriptors(fields["rdm_descriptors"]), len(values))
     measure = fields.get("dissimilarity_measure")
-    labels = distinct.get("image") or next(iter(distinct.values()), None)
+    labels = _image_labels(_descriptors(fields["pattern_descriptors"]))
     return RDMs(values, names, labels, measure if isinstance(measure, str) else None)
+
+
+def _rdm_names(about: Mapping[str, tuple[str, ...]], n: int) -> tuple[str, ...]:
+    """Descriptors as names in the MATLAB toolbox's form: `IT | subject 3 | Session: 1`."""
+
+    def field(*keys: str) -> tuple[str, ...]:
+        return next((about[key] for key in keys if key in about), ())
+
+    def joined(*fields: Sequence[str]) -> tuple[str, ...]:
+        return tuple(" | ".join(own[k] for own in fields if own) for k in range(n))
+
+    region, name = field("roi", "region", "area"), field("name", "layer")
+    sessions = [f"Session: {session}" for session in field("session", "ses", "sess", "run")]
+    subjects = [
+        who if who.lower().startswith("sub") else f"subject {who}"
+        for who in field("subj", "subject", "sub", "participant")
+    ]
+    if subjects:
+        names = joined(region, subjects, sessions)
+        return names if len(set(names)) == n else joined(region, name, subjects, sessions)
+    groups = joined(region, sessions)
+    return joined(
+        region, name or [str(groups[: k + 1].count(groups[k])) for k in range(n)], sessions
+    )
+
+
+def _image_labels(descriptors: dict[str, tuple[str, ...]]) -> tuple[str, ...] | None:
+    index = descriptors.pop("index", ())
+    distinct = {key: own for key, own in descriptors.items() if len(set(own)) == len(own)}
+    if distinct:
+        return min(distinct.values(), key=lambda x: (is_counting(x), x != distinct.get("image")))
+    if list(index) != sorted(index, key=natural_key):
+        raise InputError(
+            "Its images were reordered (`index` is out of order), and nothing says which order "
+            "holds. Add a pattern descriptor `image` with their names."
+        )
+    return None
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -21,7 +22,7 @@ GREY = (128, 128, 128)
 MAX_IMAGES = 10_000
 MAX_PIXELS = 80_000_000
 
-ImageSource = str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | np.ndarray
+ImageSource = str | os.PathLike[str] | Sequence[Any] | np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,20 +63,16 @@ class Images:
 
 
 def load_images(source: ImageSource) -> Images:
-    """From a folder (in natural order), a list of files, or uint8 (images, H, W[, 3])."""
-    if isinstance(source, np.ndarray):
-        if source.dtype != np.uint8 or source.ndim < 3 or source.shape[3:] not in [(), (3,)]:
-            raise InputError(
-                "images must be uint8 of shape (images, H, W, 3) or (images, H, W), "
-                f"not {source.dtype} of shape {source.shape}."
-            )
-        images = Images(counting_labels(len(source)), tuple(source))
-    else:
-        is_folder = isinstance(source, str | os.PathLike)
-        paths = _in_folder(Path(source)) if is_folder else [Path(path) for path in source]  # type: ignore[arg-type,union-attr]
+    """From a folder (in natural order), or a sequence of files, Pillow images or uint8 arrays."""
+    is_folder = isinstance(source, str | os.PathLike)
+    items: list[Any] = _in_folder(Path(source).expanduser()) if is_folder else [*source]  # type: ignore[arg-type,misc]
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        paths = [Path(item).expanduser() for item in items]
         if missing := [path for path in paths if not path.is_file()]:
             raise InputError(f"No such image: {listing(missing)}.")
         images = Images(tuple(path.stem for path in paths), tuple(paths))
+    else:
+        images = Images(counting_labels(len(items)), tuple(map(_as_array, items)))
     if not 1 <= len(images) <= MAX_IMAGES:
         raise InputError(f"There are {len(images):,} images; 1 to {MAX_IMAGES:,} are supported.")
     if twice := [label for label, count in Counter(images.labels).items() if count > 1]:
@@ -104,6 +101,15 @@ def _in_folder(folder: Path) -> list[Path]:
     if not paths:
         raise InputError(f"{folder} holds no image ({listing(SUFFIXES)}). Subfolders are not read.")
     return sorted(paths, key=lambda path: natural_key(path.stem))
+
+
+def _as_array(image: Any) -> np.ndarray:
+    x = np.asarray(_to_rgb(image) if isinstance(image, Image.Image) else image)
+    if x.dtype != np.uint8 or x.ndim < 2 or x.shape[2:] not in [(), (3,)]:
+        raise InputError(
+            f"An image must be uint8 of shape (H, W, 3) or (H, W), not {x.dtype} {x.shape}."
+        )
+    return x
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

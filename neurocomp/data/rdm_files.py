@@ -9,22 +9,23 @@ from typing import Any
 
 import numpy as np
 
+from neurocomp.data.alignment import align, is_counting
 from neurocomp.data.hdf5 import as_text, from_rsatoolbox, read_hdf5
 from neurocomp.data.images import counting_labels
 from neurocomp.data.matlab import read_mat
-from neurocomp.data.rdm_text import read_text_rdms
+from neurocomp.data.rdm_text import rdms_from_cells
 from neurocomp.data.rdms import RDMs, condensed_rdms
+from neurocomp.data.tables import read_cells, split_cells
 from neurocomp.errors import InputError, about, choose, listing
 
 RDMSource = str | os.PathLike[str] | np.ndarray | RDMs
 
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _LABEL_VARIABLES = ("labels", "images", "conditions")
-_SESSION = re.compile(r"\s*\|\s*session\b[^|]*", re.IGNORECASE)
 
 
 def load_rdms(source: RDMSource, n_images: int | None = None) -> RDMs:
-    """Read RDMs from `FILE`, `FILE:NAME`, an array, or an rsatoolbox object.
+    """Read RDMs from `FILE`, `FILE:NAME`, an array, a DataFrame, or an rsatoolbox object.
 
     NAME is a variable of the file, or else the name of some of its RDMs. `n_images` only helps to
     tell the axes of condensed RDMs apart. See docs/data.md.
@@ -33,6 +34,8 @@ def load_rdms(source: RDMSource, n_images: int | None = None) -> RDMs:
         return source
     if hasattr(source, "dissimilarities"):
         return from_rsatoolbox(vars(source))
+    if hasattr(source, "to_csv"):
+        return rdms_from_cells(split_cells(source.to_csv(sep="\t")), n_images)
     if not isinstance(source, str | os.PathLike):
         return _parse(np.asarray(source), n_images)
     path, name = split_name(source)
@@ -49,40 +52,52 @@ def split_name(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
     raise InputError(f"No such file: {text}")
 
 
-def average_sessions(rdms: RDMs) -> RDMs:
-    """One RDM a subject, from names in the MATLAB toolbox's form, `hIT | BE | Session: 1`."""
-    if not all(map(_SESSION.search, rdms.names)):
-        return rdms
-    owners = np.array([_SESSION.sub("", name) for name in rdms.names])
-    subjects = tuple(dict.fromkeys(owners.tolist()))
-    values = np.array([rdms.values[owners == subject].mean(axis=0) for subject in subjects])
-    return replace(rdms, values=values, names=subjects)
-
-
 def _load_file(path: Path, name: str | None, n_images: int | None) -> RDMs:
     if path.suffix.lower() in _TEXT_SUFFIXES:
-        return _named(read_text_rdms(path, n_images), name)
+        return _named(rdms_from_cells(read_cells(path), n_images), name)
     content = _read(path)
     if "dissimilarities" in content and "pattern_descriptors" in content:
         return _named(from_rsatoolbox(content), name)
 
     variables = dict(_flatten(content))
-    labels = {k: v for k, v in variables.items() if k.lower() in _LABEL_VARIABLES or _is_text(v)}
-    numeric = [k for k, v in variables.items() if k not in labels and _holds_numbers(v)]
+    numeric = [k for k, v in variables.items() if not _is_labels(k, v) and _holds_numbers(v)]
     if not numeric:
         raise InputError(f"It holds no array of numbers, only: {listing(variables)}.")
     if len(numeric) == 1:
-        rdms = _parse(variables[numeric[0]], n_images)
-        rdms = rdms if name in numeric else _named(rdms, name)
+        variable, name = numeric[0], None if name in numeric else name
     elif name:
-        rdms = _parse(variables[choose("variable", name, numeric)], n_images)
+        variable, name = choose("variable", name, numeric), None
     else:
         raise InputError(
             f"It holds several variables: {listing(numeric)}. Pick one, as in {path}:{numeric[0]}"
         )
-    texts = [as_text(v) for v in labels.values() if np.shape(v) == (rdms.n_images,)]
-    distinct = [text for text in texts if len(set(text)) == len(text)]
-    return replace(rdms, labels=distinct[0]) if distinct else rdms
+    # Of `it.rdm`, `it.labels` and `v1.labels`, the last belongs to another variable.
+    own = _words(variable)
+    foreign = set().union(*map(_words, numeric)) - own
+    beside = {k: v for k, v in variables.items() if not _words(k) & foreign}
+    closest = {k: v for k, v in beside.items() if _words(k) & own}
+    rdms = _named(_parse(variables[variable], n_images), name)
+    return _labelled(_labelled(rdms, closest), beside)
+
+
+def _words(variable: str) -> set[str]:
+    return set(re.split(r"[._]", variable.casefold()))
+
+
+def _labelled(rdms: RDMs, variables: Mapping[str, Any]) -> RDMs:
+    """If they lack labels, with those of a variable that has a distinct one for each image."""
+    texts = {
+        key: text
+        for key, value in variables.items()
+        if _is_labels(key, value) and np.shape(value) == (rdms.n_images,)
+        if len(set(text := as_text(value))) == len(text)
+    }
+    if rdms.labels or not texts:
+        return rdms
+    labels = min(texts.values(), key=is_counting)
+    if any(text != labels and set(text) == set(labels) for text in texts.values()):
+        raise InputError(f"{listing(texts)} order the images differently. Keep one of them.")
+    return replace(rdms, labels=labels)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -118,7 +133,9 @@ def _flatten(group: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield prefix + key, value
 
 
-def _is_text(value: Any) -> bool:
+def _is_labels(key: str, value: Any) -> bool:
+    if _words(key).intersection(_LABEL_VARIABLES) and not isinstance(value, dict | list):
+        return np.ndim(value) == 1 and (key.lower() in _LABEL_VARIABLES or value.dtype.kind != "f")
     if isinstance(value, np.ndarray) and value.ndim == 1:
         value = value[:1].tolist()
     return isinstance(value, list) and all(isinstance(item, str | bytes) for item in value)
@@ -130,19 +147,25 @@ def _holds_numbers(value: Any) -> bool:
 
 def _parse(value: Any, n_images: int | None) -> RDMs:
     """From an array, a cell array, or the MATLAB toolbox's struct with `RDM` and `name`."""
+    if isinstance(value, dict) and all(
+        isinstance(field, list) and len(field) == len(value["RDM"]) for field in value.values()
+    ):
+        value = [dict(zip(value, one, strict=True)) for one in zip(*value.values(), strict=True)]
     if isinstance(value, dict):
-        rdms = _parse(value["RDM"], n_images)
+        rdms = _labelled(_parse(value["RDM"], n_images), {**value, "name": None})
         names = np.atleast_1d(np.array(value.get("name", []), dtype=object))
         return replace(rdms, names=as_text(names)) if len(names) == len(rdms) else rdms
     if isinstance(value, list):
         parts = [_parse(item, n_images) for item in value]
         if len(sizes := {part.n_images for part in parts}) > 1:
             raise InputError(f"Its RDMs differ in size: {listing(sorted(sizes))} images.")
+        if any(part.labels for part in parts):
+            parts = [*align({f"RDM {k}": x for k, x in enumerate(parts, 1)}, None)[0].values()]
         values = np.concatenate([part.values for part in parts])
-        if isinstance(value[0], dict):
-            return RDMs(values, tuple(name for part in parts for name in part.names))
-    else:
-        values = condensed_rdms(np.asarray(value), n_images)
+        if isinstance(value[0], dict) and all("name" in item for item in value):
+            return RDMs(values, tuple(name for x in parts for name in x.names), parts[0].labels)
+        return RDMs(values, counting_labels(len(values)), parts[0].labels)
+    values = condensed_rdms(np.asarray(value), n_images)
     return RDMs(values, counting_labels(len(values)))
 
 

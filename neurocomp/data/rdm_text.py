@@ -1,20 +1,18 @@
 """RDMs in a CSV, TSV or text file: a matrix, condensed rows or columns, or a list of pairs."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
 from neurocomp.data.alignment import is_counting, label_key
 from neurocomp.data.images import counting_labels
 from neurocomp.data.rdms import RDMs, condensed_rdms
-from neurocomp.data.tables import is_number, is_text, read_cells, to_numbers
+from neurocomp.data.tables import is_number, is_text, to_numbers
 from neurocomp.errors import InputError, listing
 from neurocomp.stats.pairs import n_items
 
 
-def read_text_rdms(path: Path, n_images: int | None) -> RDMs:
-    rows = read_cells(path)
+def rdms_from_cells(rows: list[list[str]], n_images: int | None) -> RDMs:
     if listed := _list_of_pairs(rows):
         return listed
     has_header, has_index = _headings(rows)
@@ -22,6 +20,10 @@ def read_text_rdms(path: Path, n_images: int | None) -> RDMs:
     index = tuple(row[0] for row in rows[has_header:]) if has_index else None
     numbers = to_numbers([row[has_index:] for row in rows[has_header:]])
 
+    if (square := _with_diagonal(numbers)) is not None:
+        first, second = (columns, index) if np.isnan(square[0, 1]) else (index, columns)
+        both = tuple(dict.fromkeys((first or ()) + (second or ())))
+        return RDMs(condensed_rdms(square), ("1",), both or None)
     if numbers.shape[0] == numbers.shape[1]:
         if index and columns and sorted(index) == sorted(columns) and len(set(index)) == len(index):
             numbers = numbers[:, [columns.index(label) for label in index]]
@@ -30,6 +32,18 @@ def read_text_rdms(path: Path, n_images: int | None) -> RDMs:
     values = condensed_rdms(numbers, n_images)
     names = index if values.shape == numbers.shape else columns
     return RDMs(values, names or counting_labels(len(values)))
+
+
+def _with_diagonal(numbers: np.ndarray) -> np.ndarray | None:
+    """The square matrix, if this is a triangle whose diagonal was left blank."""
+    filled = ~np.isnan(numbers)
+    core = numbers[np.ix_(filled.any(axis=1), filled.any(axis=0))]
+    lower = np.tri(len(core), dtype=bool)
+    for triangle, padding in [(lower, [(1, 0), (0, 1)]), (lower.T, [(0, 1), (1, 0)])]:
+        if core.size > 1 and np.array_equal(triangle, ~np.isnan(core)):
+            is_diagonal = np.ptp(core.diagonal()) <= 1e-4 * np.nanmax(np.abs(core))
+            return None if is_diagonal else np.pad(core, padding, constant_values=np.nan)
+    return None
 
 
 def _headings(rows: list[list[str]]) -> tuple[bool, bool]:
@@ -50,6 +64,7 @@ def _labels(line: list[str], across: int) -> bool:
         _mostly_text(line[1:])
         or is_counting(line if is_number(line[0]) else line[1:])
         or (across == len(line) + 1 and _identifiers(line))
+        or (across > len(line) > 2 and bool(n_items(across - 1)) and _identifiers(line[1:]))
     )
 
 
@@ -64,13 +79,16 @@ def _mostly_text(cells: Sequence[str]) -> bool:
 
 def _list_of_pairs(rows: list[list[str]]) -> RDMs | None:
     """Read a row for each pair of images, in one order or both, if that is what these are."""
+    if len(rows[0]) > 3 and is_counting([row[0] for row in rows[not is_number(rows[0][0]) :]]):
+        rows = [row[1:] for row in rows]  # row numbers
     columns = list(zip(*rows, strict=True))
     named = [k for k, column in enumerate(columns) if _mostly_text(column[1:])]
     if len(columns) < 3 or len(named) not in (0, 2):
         return None
     first, second = named or (0, 1)
     others = [k for k in range(len(columns)) if k not in (first, second)]
-    has_header = _mostly_text([rows[0][k] for k in others])
+    below = map(label_key, columns[first][1:] + columns[second][1:])
+    has_header = label_key(rows[0][first]) not in below
     body = rows[has_header:]
     labels = {label_key(row[k]): row[k] for row in body for k in (first, second)}
     if not named:  # image numbers, only if they make up every pair

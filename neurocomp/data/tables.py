@@ -23,16 +23,19 @@ def is_text(cell: str) -> bool:
 
 
 def read_cells(path: Path) -> list[list[str]]:
-    """The rows of the table in a text file, all of one length.
+    try:
+        return split_cells(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise InputError("It is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+
+
+def split_cells(text: str) -> list[list[str]]:
+    """The rows of a table, all of one length.
 
     The separator is the one that yields most numbers. Empty rows and columns are dropped, and so
     are titles and footers: rows of text at either end that do not span the table.
     """
-    try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-    except UnicodeDecodeError as error:
-        raise InputError("It is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    lines = [line for line in lines if line.strip()]
+    lines = [line for line in text.splitlines(keepends=True) if line.strip()]
     sample = lines[len(lines) // 2 :][:20]
     separator = max(";\t|, ", key=lambda s: sum(map(is_number, _flat(_split(sample, s)))))
     rows = [row for row in _split(lines, separator) if any(row)]
@@ -40,7 +43,7 @@ def read_cells(path: Path) -> list[list[str]]:
         raise InputError("It holds no table of numbers.")
     if separator == "," and all(re.fullmatch(r"-?\d+(,\d+)?([eE].*)?\s*", x) for x in sample):
         raise InputError(
-            f"A line such as {sample[0].strip()} may be one number or two. Save it with decimal points."
+            f"The line {sample[0].strip()} may be one number or two. Save it with decimal points."
         )
 
     width = max(sum(map(bool, row)) for row in rows if any(map(is_number, row)))
@@ -48,9 +51,16 @@ def read_cells(path: Path) -> list[list[str]]:
     def is_aside(row: list[str]) -> bool:
         return any(map(is_text, row)) and (sum(map(bool, row)) < width - 1 or row[0][:2] == "# ")
 
-    while len(rows) > 1 and (is_aside(rows[0]) or not any(map(is_number, _flat(rows[:2])))):
+    def is_empty_row_of_matrix(row: list[str]) -> bool:
+        return is_text(row[0]) and row[0] in rows[0][1:]
+
+    while len(rows) > 1 and not is_empty_row_of_matrix(rows[1]):
+        if not is_aside(rows[0]) and any(map(is_number, _flat(rows[:2]))):
+            break
         del rows[0]
-    while len(rows) > 1 and is_aside(rows[-1]) and not any(map(is_number, rows[-1][width - 1 :])):
+    while len(rows) > 1 and not is_empty_row_of_matrix(rows[-1]):
+        if not is_aside(rows[-1]) or any(map(is_number, rows[-1][width - 1 :])):
+            break
         del rows[-1]
     longest = max(map(len, rows))
     if len(rows[0]) == longest - 1 and all(len(row) == longest and row[-1] for row in rows[1:]):

@@ -4,11 +4,13 @@ Each takes a `seed` that is None for trained weights, and a `size` that is None 
 """
 
 import copy
+import re
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import timm
 import torch
 import torchvision
@@ -83,6 +85,8 @@ def from_torchvision(name: str, seed: int | None, size: int | None) -> Network:
 def from_module(source: Network | nn.Module, size: int | None) -> Network:
     """A copy, so that the user's module keeps its mode, device, type and statistics."""
     network = source if isinstance(source, Network) else _as_configured(source, size)
+    mean, std = (tuple(np.ravel(x).tolist()) for x in (network.mean, network.std))
+    network = replace(network, mean=mean, std=std)
     if len(network.mean) not in (1, 3) or len(network.std) != len(network.mean):
         raise InputError("A Network's mean and std need three numbers each, or one each for grey.")
     module = network.module
@@ -125,4 +129,7 @@ def _create(name: str, create: Callable[[], nn.Module], seed: int | None) -> nn.
         for part in module.modules():
             if isinstance(part, nn.BatchNorm2d) and part.affine and not part.weight.any():
                 nn.init.ones_(part.weight)
+        for key, gain in module.named_parameters():
+            if re.search(r"(^|\.)(gamma(_\d)?|layer_scale)$", key) and gain.abs().max() < 1e-3:
+                nn.init.ones_(gain)
     return module

@@ -25,6 +25,7 @@ from neurocomp.networks.store import Store
 from neurocomp.networks.tracing import Layer
 from neurocomp.stats.distances import blockwise_distances
 
+_ROUNDING = 1e-10  # patterns closer than this differ by float32 rounding alone
 Tick = Callable[[int, int], None]  # steps done, steps in all
 
 
@@ -41,6 +42,8 @@ def compute_rdms(runner: Runner, images: Images, settings: Settings, tick: Tick)
                 rdms[k] = blockwise_distances(
                     store.floats, labels, store.width, settings.distance, budget.threads(n)
                 )
+            if settings.distance != "euclidean" and rdms[k].max() < _ROUNDING:
+                rdms[k] = 0  # ranks would make a pattern of this noise
     return rdms
 
 

@@ -31,6 +31,20 @@ def default_modules(network: nn.Module) -> list[str]:
     return [name for name, _ in network.named_children()] or [WHOLE_NETWORK]
 
 
+def weighted_modules(network: nn.Module) -> list[str]:
+    return list(_outermost(network, _WEIGHTED))
+
+
+def hides_rectifiers(network: nn.Module, calls: Sequence[str]) -> bool:
+    """Whether these calls of activation modules are too few, the rest being `F.relu` or such."""
+    modules = (network.get_submodule(call.partition("#")[0]) for call in calls)
+    return (
+        calls[0] != WHOLE_NETWORK
+        and len(calls) < 0.75 * (len(weighted_modules(network)) - 1)
+        and all(_RECTIFIER.search(type(module).__name__) for module in modules)
+    )
+
+
 def matching(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
     """The names that fit any pattern, in which `*` stops at a dot and `**` does not."""
     found: set[str] = set()

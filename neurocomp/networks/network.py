@@ -14,7 +14,7 @@ IMAGENET_STD = (0.229, 0.224, 0.225)
 class Network:
     """`module` takes (batch, 3, input_size, input_size): RGB in [0, 1], less `mean`, over `std`.
 
-    With one number for `mean` and `std`, as a 1-tuple, it takes one channel of luminance.
+    With one number for `mean` and `std`, it takes one channel of luminance.
     """
 
     module: "nn.Module"

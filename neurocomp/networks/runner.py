@@ -9,7 +9,7 @@ import torch
 
 from neurocomp.data.cache import digest
 from neurocomp.data.images import Images
-from neurocomp.errors import InputError
+from neurocomp.errors import InputError, about
 from neurocomp.networks import layers as naming
 from neurocomp.networks.devices import exact_arithmetic, is_out_of_memory, pick_device
 from neurocomp.networks.folding import fold_batch_norm, is_library_code
@@ -50,7 +50,13 @@ class Runner:
             if parameter.ndim == 4:
                 parameter.data = parameter.data.contiguous(memory_format=self.layout)
 
+        if settings.input_size:
+            _check_patches(module, settings.input_size)
         self.layers = self._find_layers(settings.layers)
+        calls = [layer.name for layer in self.layers]
+        if not (stems or familiar) and naming.hides_rectifiers(module, calls):
+            self.modules = {k: module.get_submodule(k) for k in naming.weighted_modules(module)}
+            self.layers = self._find_layers(())
         self.is_chain = familiar and all(
             layer.follows == before.name
             for before, layer in zip(self.layers, self.layers[1:], strict=False)
@@ -98,27 +104,52 @@ class Runner:
             if code := getattr(part.forward, "__code__", None):
                 parts.append(marshal.dumps((code.co_code, code.co_consts, code.co_names), 2))
         parts += map(_hash, [*module.parameters(), *module.buffers()])
-        names = [layer.name for layer in self.layers]
-        self.run(self._noise(), names, lambda _, output: parts.append(_hash(output)))
-        return digest(*parts)
+        return digest(*parts, *map(_hash, self._response_to_noise().values()))
+
+    def _response_to_noise(self) -> dict[str, torch.Tensor]:
+        """To one image. It must not depend on chance, or on the other images of the batch."""
+        names, x = [layer.name for layer in self.layers], self._noise()
+        first: dict[str, torch.Tensor] = {}
+        self.run(x, names, lambda name, output: first.update({name: output[0].clone()}))
+
+        def check(name: str, output: torch.Tensor) -> None:
+            before = first[name].float()
+            if (output[0].float() - before).abs().max() > 1e-3 * before.abs().max():
+                raise InputError(
+                    f"Layer {name} is random, or depends on the other images of a batch, even in "
+                    "evaluation mode. Look for F.dropout, or batch norm without running statistics."
+                )
+
+        x = self._noise()
+        x[1] *= 0.5
+        self.run(x, names, check)
+        return first
 
     def _find_layers(self, patterns: tuple[str, ...]) -> list[Layer]:
         x = self._noise()
         try:
             with exact_arithmetic(self.device):
                 layers = trace(self.network.module, self.modules, x)
-        except (RuntimeError, AssertionError, TypeError, NotImplementedError) as error:
-            advice = "Try another --device" if is_out_of_memory(error) else "Set its input_size"
+        except InputError:
+            raise
+        except Exception as error:  # whatever its forward method raises
+            advice = "It must take one batch of images, of the size that input_size gives"
             raise InputError(
-                f"It fails on an input of shape {tuple(x.shape)}: {error}\n{advice}."
+                f"It fails on an input of shape {tuple(x.shape)}: {error!r}\n"
+                f"{'Try another --device' if is_out_of_memory(error) else advice}."
             ) from error
         if not layers:
-            raise InputError("None of the chosen modules returns a tensor. Choose other --layers.")
+            raise InputError(
+                "None of the chosen modules is called and returns a tensor. Choose other --layers."
+            )
         if patterns:  # `relu` stands for all its calls, and `relu#2` for one
-            calls = [layer.name for layer in layers]
-            spelled = [name if "#" in name else f"{name}#1" for name in calls]
-            wanted = naming.matching([p if "#" in p else f"{p}#*" for p in patterns], spelled)
-            layers = [layer for layer, name in zip(layers, spelled, strict=True) if name in wanted]
+            spelled = [x.name if "#" in x.name else f"{x.name}#1" for x in layers]
+            called = [name.partition("#")[0] for name in spelled]
+            with about("Among the modules that it calls"):
+                wanted = naming.matching([p for p in patterns if "#" in p], spelled)
+                wanted += naming.matching([p for p in patterns if "#" not in p], called)
+            rows = zip(layers, spelled, called, strict=True)
+            layers = [layer for layer, *names in rows if set(names).intersection(wanted)]
         return layers
 
     def _noise(self) -> torch.Tensor:
@@ -132,6 +163,13 @@ class Runner:
         x = (x - np.array(self.network.mean, np.float32)) / np.array(self.network.std, np.float32)
         batch = torch.from_numpy(x).permute(0, 3, 1, 2).contiguous(memory_format=self.layout)
         return batch.to(self.device, self.dtype)
+
+
+def _check_patches(module: torch.nn.Module, size: int) -> None:
+    """A network that cuts its input into patches would drop the last rows and columns."""
+    stem = next((part for part in module.modules() if isinstance(part, torch.nn.Conv2d)), None)
+    if stem and stem.kernel_size == stem.stride and not any(stem.padding) and size % stem.stride[0]:
+        raise InputError(f"input_size must be a multiple of its patch size, {stem.stride[0]}.")
 
 
 def _hash(tensor: torch.Tensor) -> str:

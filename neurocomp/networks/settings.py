@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from neurocomp.errors import InputError, choose
 from neurocomp.stats.distances import DISTANCES
 
@@ -43,7 +45,7 @@ class Settings:
             raise InputError(f"input_size must be 2 to {MAX_INPUT_SIZE} pixels, not {input_size}.")
         if not re.fullmatch(r"cuda:\d+", device := str(device)):
             device = choose("device", device, ("auto", "cpu", "cuda", "mps"), "Or cuda:N.")
-        patterns = layers if isinstance(layers, str) else ",".join(layers or ())
+        patterns = ",".join(map(str, np.ravel([] if layers is None else layers)))
         return cls(
             tuple(patterns.replace(",", " ").split()),
             choose("distance", distance, DISTANCES),

@@ -41,8 +41,9 @@ def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
 
     if not isinstance(source, str):
         module = source.module if isinstance(source, Network) else source
-        if not hasattr(module, "named_modules"):
-            raise InputError(f"A model is a name or a torch.nn.Module, not {source!r}.")
+        if isinstance(module, type) or not hasattr(module, "named_modules"):
+            kind = type(module).__name__
+            raise InputError(f"A model is a name or an instance of torch.nn.Module, not a {kind}.")
         return Model(type(module).__name__, builder("from_module", source))
 
     name = source.removeprefix("untrained:")

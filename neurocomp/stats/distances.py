@@ -56,9 +56,9 @@ def blockwise_distances(
     mean, spread = np.concatenate(list(thread_map(moments, range(0, n, step), threads))).T
     scaling = _scaling(mean, spread, n_features, distance)
     if (undefined := np.flatnonzero(np.isnan(scaling[:, 1]))).size:
+        which = listing((labels[k] for k in undefined.tolist()), 5)
         raise InputError(
-            f"The pattern of {listing((labels[k] for k in undefined.tolist()), 5)} is constant or not "
-            f"finite, so it has no {distance} distance."
+            f"The pattern of {which} is constant or not finite, so it has no {distance} distance."
         )
 
     def partial_gram(thread: int) -> np.ndarray:

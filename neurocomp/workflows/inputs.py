@@ -6,15 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
-import numpy as np
-
 from neurocomp.data import catalogue
-from neurocomp.data.alignment import align
 from neurocomp.data.datasets import DEFAULT_DATASET, load_stimuli
 from neurocomp.data.images import Images, ImageSource, load_images
-from neurocomp.data.rdm_files import RDMSource, average_sessions, load_rdms, split_name
+from neurocomp.data.rdm_files import RDMSource, load_rdms, split_name
 from neurocomp.data.rdms import RDMs
-from neurocomp.errors import InputError, choose, listing
+from neurocomp.errors import choose
 from neurocomp.networks.zoo import Model, ModelSource, resolve
 from neurocomp.progress import Progress
 
@@ -69,33 +66,6 @@ def rdm_sources(sources: Several[RDMSource], n_images: int | None) -> list[tuple
         return name, load_rdms(source, n_images)
 
     return named(sources, load)
-
-
-def subjects(sources: Several[RDMSource], n_images: int | None) -> tuple[str, RDMs]:
-    """A name for a user's brain data, and one RDM a subject, from one file or several."""
-    loaded = rdm_sources(sources, n_images)
-    files = distinct([name for name, _ in loaded])
-    parts, _ = align({name: rdms for name, (_, rdms) in zip(files, loaded, strict=True)}, None)
-    names = [
-        file if len(rdms) == 1 and own == "1" else own
-        for file, rdms in parts.items()
-        for own in rdms.names
-    ]
-    has_labels = any(rdms.labels for _, rdms in loaded)
-    labels = parts[files[0]].labels if has_labels else None
-    values = np.concatenate([rdms.values for rdms in parts.values()])
-    brain = average_sessions(RDMs(values, tuple(names), labels))
-
-    # The MATLAB toolbox names an RDM "region | subject", and keeps all regions in one array.
-    fields = [[field.strip() for field in name.split("|")] for name in brain.names]
-    regions = dict.fromkeys(field[0] for field in fields if len(field) > 1)
-    if len(regions) > 1 and len(regions) < len(brain):
-        raise InputError(
-            f"The brain data mixes {listing(regions)}. Pick one, as in --brain FILE:{fields[0][0]}"
-        )
-    if constant := [brain.names[k] for k in np.flatnonzero(np.ptp(brain.values, axis=1) == 0)]:
-        raise InputError(f"The brain RDM of {listing(constant)} is constant: it holds no data.")
-    return listing(files, 3), replace(brain, names=tuple(distinct(brain.names)))
 
 
 def dataset_entry(name: str | None) -> tuple[str, catalogue.Dataset]:

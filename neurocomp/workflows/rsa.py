@@ -13,6 +13,7 @@ from neurocomp.data.datasets import load_brain
 from neurocomp.data.images import Images, ImageSource
 from neurocomp.data.rdm_files import RDMSource
 from neurocomp.data.rdms import RDMs
+from neurocomp.data.subjects import one_per_subject
 from neurocomp.errors import InputError, choose, listing
 from neurocomp.networks.features import layer_rdms
 from neurocomp.networks.settings import Settings
@@ -96,31 +97,31 @@ def run_rsa(
         name, entry = inputs.dataset_entry(dataset)
         roi = choose(f"{name} ROI", roi or next(iter(entry.rois)), entry.rois, _elsewhere(roi))
         pictures = inputs.stimuli(images, name, progress)
-        subjects = load_brain(entry, roi, progress)
+        files = {name: load_brain(entry, roi, progress)}
         notes += [entry.note] if entry.note else []
         caveats += [f"Your images stand in for those of {name}."] if images is not None else []
     else:
+        if roi is not None:
+            raise InputError(f"--roi goes with --dataset. For your own data: --brain FILE:{roi}")
         if images is not None or dataset is not None:
             pictures = inputs.stimuli(images, dataset, progress)
         elif networks:
             raise InputError(
                 "Give the images that the subjects saw: --images DIR or --dataset NAME."
             )
-        name, subjects = inputs.subjects(brain, len(pictures) if pictures else None)
+        loaded = inputs.rdm_sources(brain, len(pictures) if pictures else None)
+        files = dict(
+            zip(inputs.distinct([x for x, _ in loaded]), (x for _, x in loaded), strict=True)
+        )
+        name = listing(files, 3)
 
-    ready = inputs.rdm_sources(model_rdms, subjects.n_images)
+    ready = inputs.rdm_sources(model_rdms, next(iter(files.values())).n_images)
     if separate:
         ready = [part for file, rdms in ready for part in _each_rdm(file, rdms)]
     names = inputs.distinct([network.name for network in networks] + [file for file, _ in ready])
     given = {own: rdms for own, (_, rdms) in zip(names[len(networks) :], ready, strict=True)}
-    given, by_position = align({_BRAIN: subjects, **given}, pictures)
-    subjects = given.pop(_BRAIN)
-    labels = subjects.labels or ()
-    if by_position:
-        order = f"the order {listing(labels[:4])}, …, {labels[-1]}"
-        notes.append(
-            f"Taken to be in {order}, for lack of matching labels: {listing(by_position)}."
-        )
+    subjects, given, assumptions = _matched(files, given, pictures)
+    notes += assumptions
 
     models, extractions = {}, {}
     for own, network in zip(names, networks, strict=False):
@@ -148,7 +149,7 @@ def run_rsa(
         dataset=name,
         roi=roi,
         subjects=subjects.names,
-        images=labels,
+        images=subjects.labels or (),
         categories=pictures.categories if pictures else None,
         caveats=caveats,
         provenance=provenance(
@@ -163,7 +164,22 @@ def run_rsa(
     )
 
 
-_BRAIN = "the brain data"
+def _matched(
+    brain: dict[str, RDMs], models: dict[str, RDMs], images: Images | None
+) -> tuple[RDMs, dict[str, RDMs], list[str]]:
+    """One RDM a subject and the models, in one order of images, and notes on what was assumed."""
+    titles = {file: "the brain data" + f" {file}" * (len(brain) > 1) for file in brain}
+    aligned, by_position = align({titles[k]: rdms for k, rdms in brain.items()} | models, images)
+    subjects = one_per_subject({file: aligned.pop(title) for file, title in titles.items()})
+    notes = []
+    if (n_rdms := sum(map(len, brain.values()))) > len(subjects):
+        notes.append(f"Sessions were averaged: {n_rdms} RDMs gave {len(subjects)} subjects.")
+    if by_position:
+        notes.append(
+            f"Taken to be in the order {listing(subjects.labels or (), 4)}, "
+            f"for lack of matching labels: {listing(by_position, 4)}."
+        )
+    return subjects, aligned, notes
 
 
 def _each_rdm(file: str, rdms: RDMs) -> list[tuple[str, RDMs]]:
