@@ -29,6 +29,14 @@ def null_study(n_images, n_subjects, n_layers, k):
     ]
 
 
+def unequal_study(n_subjects, spread, k):
+    """Two equally good models, where subjects are alike (0) or differ greatly (1)."""
+    rng = np.random.default_rng([n_subjects, spread, k, 2])
+    models, brain = simulation.new_images_and_subjects(rng, n_subjects, 4, spread=spread)
+    del models["useless"]
+    return [evaluate(models, brain, bootstrap=200, seed=k).comparisons[0].p_bootstrap]
+
+
 def unrelated_layers_study(n_layers, k):
     """The worst case for the signed-rank test: every layer is noise of its own."""
     rng = np.random.default_rng([n_layers, k])
@@ -44,7 +52,7 @@ def power_study(n_subjects, n_layers, k):
     ours = evaluate(models, brain, bootstrap=50, seed=k)
     with warnings.catch_warnings(action="ignore"):
         theirs = dual_bootstrap(models, brain, 50, ours.n_folds, 2 if n_subjects < 6 else 3, k)
-    return [ours.comparisons[0].p_bootstrap, theirs.test_pairwise()[0, 1]]
+        return [ours.comparisons[0].p_bootstrap, theirs.test_pairwise()[0, 1]]
 
 
 def print_rates(study, n, *design):
@@ -59,6 +67,9 @@ def null():
     for design in [*product([30], (4, 15), (1, 4)), (14, 15, 4)]:
         print_rates(null_study, 1000, *design)
     print_rates(null_study, 500, 92, 15, 4)
+    print("subjects | spread | studies | bootstrap: equal")
+    for design in product((4, 15), (0, 1)):
+        print_rates(unequal_study, 1000, *design)
     print("unrelated layers | studies | subjects: useless")
     for n_layers in (4, 16):
         print_rates(unrelated_layers_study, 1000, n_layers)

@@ -4,15 +4,15 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 
-def new_images_and_subjects(rng, n_subjects, n_layers, n_images=30, advantage=1.0):
+def new_images_and_subjects(rng, n_subjects, n_layers, n_images=30, advantage=1.0, spread=0.3):
     """Models {a, b, useless} and a brain, all drawn anew.
 
-    Subjects weigh the features of `a` and `b` by random gains of their own. With `advantage` 1,
-    the two are equally good. `useless` describes features that no subject sees.
+    Subjects weigh the features of `a` and `b` by random gains of their own, whose log has
+    the SD `spread`. With `advantage` 1, the two are equally good. `useless` describes features that no subject sees.
     """
     a, b, useless, unmodelled = rng.normal(size=(4, n_images, 6))
     models = {"a": a, "b": b, "useless": useless}
-    brain = [_subject(rng, [advantage * a, b, unmodelled]) for _ in range(n_subjects)]
+    brain = [_subject(rng, [advantage * a, b, unmodelled], spread) for _ in range(n_subjects)]
     return {name: _layers(rng, x, n_layers) for name, x in models.items()}, np.array(brain)
 
 
@@ -37,6 +37,6 @@ def _layers(rng, features, n_layers, order=slice(None)):
     return np.array([pdist(view[order]) for view in views])
 
 
-def _subject(rng, sources):
-    signal = np.hstack([rng.lognormal(sigma=0.3) * source for source in sources])
+def _subject(rng, sources, spread=0.3):
+    signal = np.hstack([rng.lognormal(sigma=spread) * source for source in sources])
     return pdist(signal + rng.normal(size=signal.shape))

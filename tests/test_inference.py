@@ -13,18 +13,20 @@ from neurocomp.rsa.inference import infer
 from neurocomp.rsa.scoring import CrossValidatedScorer, FixedScorer
 from neurocomp.rsa.splits import SubjectSplit
 from neurocomp.stats.pairs import pair_index
-from neurocomp.stats.resampling import two_factor_variance, variance_without_splits
+from neurocomp.stats.resampling import two_factor_dof, two_factor_variance, variance_without_splits
 
 
-def test_two_factor_variance_equals_rsatoolbox(rng):
+def test_two_factor_variance_equals_rsatoolbox_where_that_is_not_capped(rng):
     variances = rng.random((3, 200))
     variances[0] += variances[1] + variances[2]
     expected = _dual_bootstrap(variances, 4, 92)
-    np.testing.assert_allclose(two_factor_variance(*variances, 4, 92), expected)
+    free = expected < variances[0]
+    assert free.sum() > 100
+    np.testing.assert_allclose(two_factor_variance(*variances, 4, 92)[free], expected[free])
 
 
 def test_the_variance_is_not_capped_below_the_sum_of_its_factors():
-    assert two_factor_variance(*np.array([0.5, 1, 2]), 15, 92) == 3
+    assert two_factor_variance(*np.array([0.5, 1, 2]), 2, 3) == 2 * 1 + 1.5 * 2
 
 
 @pytest.mark.parametrize("metric", METRICS)
@@ -48,6 +50,14 @@ def test_rsatoolboxs_draws_give_its_standard_errors_and_p_values(rng):
     assert theirs.variances[0, 0, 0] > theirs.variances[1:, 0, 0].sum()  # so the caps agree
     assert ours.se_bootstrap**2 == pytest.approx(theirs.model_var[0])
     assert ours.p_bootstrap == pytest.approx(theirs.test_zero()[0])
+
+
+def test_degrees_of_freedom_are_welchs_for_few_subjects(rng):
+    subjects, images = rng.normal(size=4), rng.normal(size=60)
+    total = np.array(stats.sem(subjects) ** 2 + stats.sem(images) ** 2)
+    expected = stats.ttest_ind(subjects, images, equal_var=False).df
+    assert two_factor_dof(total, subjects.var() / 4, 4, 60) == pytest.approx(expected)
+    assert two_factor_dof(total, total / 9, 15, 60) == 14
 
 
 def test_our_own_draws_give_rsatoolboxs_standard_errors(rng):

@@ -6,7 +6,12 @@ import numpy as np
 
 from neurocomp.progress import Progress
 from neurocomp.rsa.scoring import CrossValidatedScorer, FixedScorer
-from neurocomp.stats.resampling import draw_counts, two_factor_variance, variance_without_splits
+from neurocomp.stats.resampling import (
+    draw_counts,
+    two_factor_dof,
+    two_factor_variance,
+    variance_without_splits,
+)
 from neurocomp.stats.threads import thread_map
 
 MIN_SUBJECTS_FOR_RANK_TEST = 6
@@ -74,11 +79,11 @@ def infer(
     alternative: tests.Alternative = "two-sided" if two_sided else "greater"
     mean = scores.mean(axis=1)
     over_subjects = sem(scores)
-    error, dof = np.full(n_statistics, np.nan), 1
+    error, dof = np.full(n_statistics, np.nan), np.ones(n_statistics)
     if len(draws) > 1:
         both, subjects, images = variance_without_splits(draws)
         error = np.sqrt(two_factor_variance(both, subjects, images, n_subjects, n_images))
-        dof = min(n_subjects if n_subjects > 1 else n_images, n_images, len(draws)) - 1
+        dof = np.minimum(two_factor_dof(error**2, subjects, n_subjects, n_images), len(draws) - 1)
     margin = tests.t_margin(error, dof)
     p_subjects = tests.signed_rank_p(scores, alternative)
     p_bootstrap = tests.t_test_p(mean, error, dof, alternative)

@@ -42,13 +42,26 @@ def two_factor_variance(
 
         s · subjects + i · images - s · i · (both - subjects - images)
 
-    counts it once. It is kept at or above either factor's own, and at or below `both`. Only
-    chance and small folds put `both` under subjects + images, so the cap goes no lower than that.
+    counts it once. It is kept between the larger of its first two terms and their sum.
     """
     i = n_images / (n_images - 1)
     if n_subjects == 1:
         return i * images
     s = n_subjects / (n_subjects - 1)
     estimate = s * subjects + i * images - s * i * (both - subjects - images)
-    floor, cap = np.maximum(s * subjects, i * images), np.maximum(both, subjects + images)
-    return np.minimum(np.maximum(estimate, floor), cap)
+    return np.clip(estimate, np.maximum(s * subjects, i * images), s * subjects + i * images)
+
+
+def two_factor_dof(
+    total: np.ndarray, subjects: np.ndarray, n_subjects: int, n_images: int
+) -> np.ndarray:
+    """Degrees of freedom for the variance `total`: min(S, I) - 1, or more where that is under 10.
+
+    There they are Welch and Satterthwaite's, 1 / (f² / (S - 1) + (1 - f)² / (I - 1)), with f the
+    share of the variance that is due to subjects. Beyond 10, those reject too often.
+    """
+    if n_subjects == 1:
+        return np.full_like(total, n_images - 1)
+    f = subjects * n_subjects / (n_subjects - 1) / np.maximum(total, np.finfo(float).tiny)
+    welch = 1 / (f**2 / (n_subjects - 1) + (1 - f) ** 2 / (n_images - 1))
+    return np.maximum(np.minimum(welch, 10), min(n_subjects, n_images) - 1)

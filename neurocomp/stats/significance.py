@@ -19,14 +19,14 @@ def signed_rank_p(values: np.ndarray, alternative: Alternative) -> np.ndarray:
 
 
 def t_test_p(
-    estimate: np.ndarray, error: np.ndarray, dof: int, alternative: Alternative
+    estimate: np.ndarray, error: np.ndarray, dof: np.ndarray, alternative: Alternative
 ) -> np.ndarray:
     """The p of t = estimate / error against zero."""
     t = estimate / np.maximum(error, np.finfo(float).eps)
     return stats.t.sf(t, dof) if alternative == "greater" else 2 * stats.t.sf(np.abs(t), dof)
 
 
-def t_margin(error: np.ndarray, dof: int) -> np.ndarray:
+def t_margin(error: np.ndarray, dof: np.ndarray) -> np.ndarray:
     """Half the width of the 95% interval."""
     return stats.t.ppf(0.975, dof) * error
 
