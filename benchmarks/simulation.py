@@ -7,8 +7,8 @@ from scipy.spatial.distance import pdist
 def new_images_and_subjects(rng, n_subjects, n_layers, n_images=30, advantage=1.0, spread=0.3):
     """Models {a, b, useless} and a brain, all drawn anew.
 
-    Subjects weigh the features of `a` and `b` by random gains of their own, whose log has
-    the SD `spread`. With `advantage` 1, the two are equally good. `useless` describes features that no subject sees.
+    Subjects weigh the features of `a` and `b` by random gains of their own, whose log has the SD
+    `spread`. With `advantage` 1, the two are equally good. No subject sees those of `useless`.
     """
     a, b, useless, unmodelled = rng.normal(size=(4, n_images, 6))
     models = {"a": a, "b": b, "useless": useless}
