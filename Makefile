@@ -8,7 +8,7 @@ demo: .venv/installed
 
 # Tests of real data that cannot be had are skipped, so a failed download does not stop the rest.
 test: .venv/installed-dev
-	-$(BIN)/neurocomp fetch kriegeskorte92 cichy92
+	-$(BIN)/neurocomp fetch kriegeskorte92 cichy92 miyawaki bsds45
 	$(BIN)/pytest
 
 lint: .venv/installed-dev
@@ -20,6 +20,7 @@ lint: .venv/installed-dev
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.rsa
+	$(BIN)/python -m benchmarks.prf
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -10,7 +10,7 @@ from neurocomp.errors import InputError
 from neurocomp.version import __version__
 
 if TYPE_CHECKING:
-    from neurocomp import rsa
+    from neurocomp import prf, rsa
     from neurocomp.api import (
         Network,
         RDMs,
@@ -19,7 +19,10 @@ if TYPE_CHECKING:
         run_features,
         run_fetch,
         run_list,
+        run_prf_identify,
         run_rsa,
+        run_salience,
+        run_salience_train,
     )
 
 __all__ = [
@@ -28,19 +31,23 @@ __all__ = [
     "RDMs",
     "__version__",
     "load_rdms",
+    "prf",
     "rsa",
     "run_cka",
     "run_features",
     "run_fetch",
     "run_list",
+    "run_prf_identify",
     "run_rsa",
+    "run_salience",
+    "run_salience_train",
 ]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `import neurocomp` and `--help` are instant."""
-    if name == "rsa":
-        return import_module("neurocomp.rsa")
+    if name in ("prf", "rsa"):
+        return import_module(f"neurocomp.{name}")
     if name in __all__:
         return getattr(import_module("neurocomp.api"), name)
     raise AttributeError(f"module 'neurocomp' has no attribute {name!r}")

@@ -8,21 +8,34 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from neurocomp.data.rdm_files import load_rdms, split_name
+from neurocomp.data.arrays import split_name
+from neurocomp.data.rdm_files import load_rdms
 from neurocomp.data.rdms import RDMs
 from neurocomp.errors import InputError
 from neurocomp.networks.network import Network
 from neurocomp.report import catalogue as catalogue_report
 from neurocomp.report import cka as cka_report
 from neurocomp.report import features as features_report
+from neurocomp.report import prf as prf_report
 from neurocomp.report import rsa as rsa_report
+from neurocomp.report import salience as salience_report
 from neurocomp.report.output import write_json
-from neurocomp.workflows import catalogue, cka, features, rsa
+from neurocomp.workflows import (
+    catalogue,
+    cka,
+    features,
+    prf_identify,
+    rsa,
+    salience,
+    salience_train,
+)
+from neurocomp.workflows.prf_models import PREFIX
 
 __all__ = ["Network", "RDMs", "load_rdms"]
 
 R = TypeVar("R")
 _RESULT = "result.json"
+_INPUTS = ("images", "brain", "model_rdms", "model", "map", "responses", "prfs", "fixations")
 
 
 def _with_out(
@@ -58,8 +71,9 @@ def _check_folder(folder: Path, files: Collection[str], options: Mapping[str, An
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder.")
     targets = [path for path in [folder, *(folder / name for name in files)] if path.exists()]
-    for source in _paths([options.get(name) for name in ("images", "brain", "model_rdms")]):
-        if any(map(source.samefile, targets)):
+    for source in _paths([options.get(name) for name in _INPUTS]):
+        within = source.is_file() and any(source.parent.samefile(x) for x in targets if x != folder)
+        if within or any(map(source.samefile, targets)):
             raise InputError(
                 f"Writing to {folder} would alter the input {source}. Use another --out."
             )
@@ -72,11 +86,18 @@ def _paths(option: Any) -> Iterator[Path]:
             yield from _paths(item)
     elif isinstance(option, str | os.PathLike):
         with suppress(InputError):  # the workflow reports what is missing
-            path = Path(option).expanduser()
+            path = Path(os.fspath(option).removeprefix(PREFIX)).expanduser()
             yield path if path.is_dir() else split_name(option)[0]
 
 
 run_rsa = _with_out(rsa.run_rsa, rsa_report.write, rsa_report.FILES)
+run_prf_identify = _with_out(prf_identify.run_prf_identify, prf_report.write, prf_report.FILES)
+run_salience = _with_out(salience.run_salience, salience_report.write, salience_report.FILES)
+run_salience_train = _with_out(
+    salience_train.run_salience_train,
+    salience_report.write_training,
+    salience_report.TRAINING_FILES,
+)
 run_features = _with_out(features.run_features, features_report.write, features_report.FILES)
 run_cka = _with_out(cka.run_cka, cka_report.write, cka_report.FILES)
 run_list = _with_out(catalogue.run_list, catalogue_report.write_listing, catalogue_report.FILES)

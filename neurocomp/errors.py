@@ -18,6 +18,13 @@ def about(subject: object) -> Iterator[None]:
         raise InputError(f"{subject}: {error}") from error
 
 
+def require_positive(**options: float | None) -> None:
+    """Refuse an option that is given, but is not a finite number above 0."""
+    for name, value in options.items():
+        if value is not None and not 0 < value < float("inf"):
+            raise InputError(f"{name} must be above 0, not {value}.")
+
+
 def listing(names: Iterable[object], limit: int = 12) -> str:
     """Join names with commas, cut short after `limit`."""
     words = [str(name) for name in names]

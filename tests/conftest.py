@@ -8,6 +8,7 @@ from hypothesis import settings
 from PIL import Image
 from typer.testing import CliRunner
 
+from neurocomp import InputError, run_fetch
 from neurocomp.cli import app
 from neurocomp.data.cache import cache_dir
 
@@ -43,6 +44,20 @@ def real_data(monkeypatch):
         return root / names[0]
 
     return folder
+
+
+@pytest.fixture
+def checkpoints(real_data, tmp_path_factory, monkeypatch):
+    """Fetch weights. These tests share a cache, so that each network runs once."""
+    monkeypatch.setenv("NEUROCOMP_CACHE", str(tmp_path_factory.getbasetemp() / "features"))
+
+    def fetch(*names):
+        try:
+            run_fetch(names)
+        except InputError as error:
+            unavailable(str(error))
+
+    return fetch
 
 
 @pytest.fixture

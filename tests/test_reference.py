@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from neurocomp import InputError, load_rdms, run_features, run_fetch, run_rsa
-from tests.conftest import unavailable
+from neurocomp import load_rdms, run_features, run_rsa
 
 # Best block (and its place), last block, NNLS, SEM.
 TABLE = {
@@ -15,20 +14,6 @@ TABLE = {
     ("resnet50_light", "cichy92"): (0.1117, 16, 0.1117, 0.107, 0.015),
     ("resnet50_heavier", "cichy92"): (0.1215, 16, 0.1215, 0.113, 0.016),
 }
-
-
-@pytest.fixture
-def checkpoints(real_data, tmp_path_factory, monkeypatch):
-    """Fetch weights. These tests share a cache, so that each network runs once."""
-    monkeypatch.setenv("NEUROCOMP_CACHE", str(tmp_path_factory.getbasetemp() / "features"))
-
-    def fetch(*names):
-        try:
-            run_fetch(names)
-        except InputError as error:
-            unavailable(str(error))
-
-    return fetch
 
 
 @pytest.mark.parametrize(("name", "dataset"), TABLE)

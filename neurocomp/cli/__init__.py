@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from neurocomp.cli import catalogue, cka, features, rsa
+from neurocomp.cli import catalogue, cka, features, prf_identify, rsa, salience
 from neurocomp.version import __version__
 
 app = typer.Typer(
@@ -14,6 +14,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command("rsa")(rsa.command)
+app.command("prf-identify")(prf_identify.command)
+app.command("salience")(salience.command)
+app.command("salience-train")(salience.train_command)
 app.command("features")(features.command)
 app.command("cka")(cka.command)
 app.command("list")(catalogue.list_command)

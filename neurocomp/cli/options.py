@@ -7,17 +7,19 @@ import typer
 
 
 def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
-    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
+    return typer.Option(*names, help=text, metavar=metavar or "", rich_help_panel=panel)
 
 
-MODELS, DATA, STATISTICS, RUNNING, OUTPUT = "Models", "Data", "Statistics", "Running", "Output"
+MODELS, MAPS, DATA, STATISTICS = "Models", "Maps", "Data", "Statistics"
+RUNNING, OUTPUT = "Running", "Output"
+MAP_NAMES = "contrast, icf, deepgaze, luminance, a folder of your maps, or trained weights."
 
 Models = Annotated[
     list[str] | None,
     option(
         MODELS,
         "NAME",
-        "A name from `neurocomp list`, timm:NAME, torchvision:NAME, untrained:MODEL or pixels.",
+        "A name from `neurocomp list`, such as wrn_heavier, timm:NAME or pixels.",
     ),
 ]
 Layers = Annotated[
@@ -32,7 +34,24 @@ Dataset = Annotated[str | None, option(DATA, "NAME", "kriegeskorte92 (the defaul
 Images = Annotated[
     Path | None, option(DATA, "DIR", "Your own images, in natural order (2 before 10).")
 ]
-Seed = Annotated[int, option(RUNNING, "N", "For splits, draws and untrained weights.")]
+Radius = Annotated[
+    float | None, option(DATA, "DEGREES", "Half the images' width, edge to edge, for pRFs.")
+]
+ContrastWindow = Annotated[
+    float | None, option(MAPS, "DEGREES", "The σ of the window of local contrast. Default: 0.1.")
+]
+PixelsPerDegree = Annotated[
+    float | None,
+    option(MAPS, "N", "Of the images, to match the physical scale of training, not its 800 px."),
+]
+CenterBias = Annotated[
+    bool, option(MAPS, None, "Weigh maps by where people look in any image.", "--center-bias")
+]
+Normalize = Annotated[
+    str,
+    option(STATISTICS, "HOW", "none, as in the thesis, or voxel: z-score each pRF's responses."),
+]
+Seed = Annotated[int, option(RUNNING, "N", "For everything that is drawn at random.")]
 Precision = Annotated[str, option(RUNNING, "NAME", "fp32, or bf16, which is often twice as fast.")]
 Device = Annotated[str, option(RUNNING, "NAME", "auto, cpu, cuda, cuda:N or mps.")]
 Memory = Annotated[

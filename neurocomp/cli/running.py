@@ -34,7 +34,10 @@ def run(
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows log file has no τ
-    Console(width=None if sys.stdout.isatty() else 120).print(show(result))
+    console = Console(width=None if sys.stdout.isatty() else 120)
+    with console.capture() as text:
+        console.print(show(result))
+    typer.echo("\n".join(line.rstrip() for line in text.get().splitlines()))
     if options["out"]:
         typer.echo(f"Wrote {options['out']}", err=True)
 

@@ -1,4 +1,4 @@
-"""Put RDMs into one order of images: by label wherever there are labels."""
+"""Put sources into one order of images or voxels: by label wherever there are labels."""
 
 import re
 import unicodedata
@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from neurocomp.data.images import SUFFIXES, Images, counting_labels
+from neurocomp.data.images import SUFFIXES, Images, counting_labels, natural_key
 from neurocomp.data.rdms import RDMs
 from neurocomp.errors import InputError, listing
 
@@ -28,11 +28,11 @@ def align(sources: Mapping[str, RDMs], images: Images | None) -> tuple[dict[str,
         counts = listing(f"{size} in {name}" for name, size in sizes.items())
         raise InputError(f"The numbers of images differ: {counts}.")
 
-    keys = {name: _keys(labels, name) for name, labels in labelled.items()}
+    keys = {name: label_keys(labels, name) for name, labels in labelled.items()}
     # Mere row numbers say nothing of the order, unless another source uses them as labels.
     in_use = {key for own in keys.values() if not is_counting(own) for key in own}
     named = [name for name, own in keys.items() if in_use.intersection(own)]
-    orders = {name: _order(keys, name, named[0]) for name in named}
+    orders = {name: positions(keys[name], name, keys[named[0]], named[0]) for name in named}
     moved = [name for name, order in orders.items() if order != sorted(order)]
 
     first = _IMAGES if images is not None else next(iter([*named, *labelled]), "")
@@ -60,10 +60,11 @@ def label_key(label: str) -> str:
     return re.sub(r"^0*(\d+?)(\.0*)?$", r"\1", key)
 
 
-def _keys(labels: Sequence[str], name: str) -> list[str]:
+def label_keys(labels: Sequence[str], name: str, what: str = "image") -> list[str]:
+    """The keys of the source `name`, which must all differ."""
     keys = [*map(label_key, labels)]
     if twice := [key for key, count in Counter(keys).items() if count > 1]:
-        raise InputError(f"Several images of {name} have the same label: {listing(twice)}.")
+        raise InputError(f"Several {what}s of {name} have the same label: {listing(twice)}.")
     return keys
 
 
@@ -73,13 +74,15 @@ def is_counting(keys: Sequence[str]) -> bool:
     return any(numbers == [str(k + start) for k in range(len(keys))] for start in (0, 1))
 
 
-def _order(keys: Mapping[str, list[str]], name: str, anchor: str) -> list[int]:
-    """Where each image of `anchor` lies in the source `name`."""
-    position, wanted = {key: k for k, key in enumerate(keys[name])}, keys[anchor]
+def positions(
+    keys: Sequence[str], name: str, wanted: Sequence[str], anchor: str, what: str = "image"
+) -> list[int]:
+    """Where each of the `wanted` keys, those of `anchor`, lies among the keys of `name`."""
+    position = {key: k for k, key in enumerate(keys)}
     if missing := [key for key in wanted if key not in position]:
-        foreign = sorted(position.keys() - wanted)
+        foreign = listing(sorted(position.keys() - wanted, key=natural_key), 5)
         raise InputError(
-            f"The image labels of {name} do not match those of {anchor}: it has "
-            f"{listing(foreign, 5)}, and lacks {listing(missing, 5)}."
+            f"The {what} labels of {name} do not match those of {anchor}: it "
+            f"{f'has {foreign}, and ' if foreign else ''}lacks {listing(missing, 5)}."
         )
     return [position[key] for key in wanted]

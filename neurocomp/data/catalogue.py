@@ -19,7 +19,7 @@ class Archive:
 @dataclass(frozen=True)
 class File:
     path: str  # below $NEUROCOMP_DATA or the cache
-    sha256: str
+    sha256: str  # empty where none is known; its reader must then check it
     url: str
     archive: Archive | None = None
 
@@ -35,6 +35,22 @@ class Entry:
 class Stimuli(Entry):
     file: File
     variable: str  # a MATLAB struct array with the fields `image` and `category`
+    radius: float  # degrees: half an image's width, as far as it is known
+
+
+@dataclass(frozen=True)
+class Photograph:
+    source: File | str  # or the name of one of scikit-image's own
+    boxes: list[tuple[int, int, int, int]]  # left, top, width and height of each crop, in pixels
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crops(Entry):
+    photographs: list[Photograph]
+
+    @property
+    def files(self) -> list[File]:
+        return [x.source for x in self.photographs if isinstance(x.source, File)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +59,24 @@ class Dataset(Entry):
     rois: dict[str, File]  # the first is the default
     extras: list[File] = field(default_factory=list)
     note: str = ""  # shown with every result
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording(Entry):
+    """Voxels' responses to images, for identification. Its pRFs are estimated from those."""
+
+    file: File
+    radius: float
+    contrast_window: float
+    min_r2: float
+    map_scale: str
+    note: str  # shown with every result
+
+
+@dataclass(frozen=True, kw_only=True)
+class SalienceModel(Entry):
+    caveat: str
+    needs: list[str] = field(default_factory=list)  # checkpoints
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,15 +106,34 @@ def checkpoints() -> dict[str, Checkpoint]:
     return _read("models", Checkpoint)
 
 
+def crops() -> dict[str, Crops]:
+    return _read("stimuli/cropped", Crops)
+
+
+def recordings() -> dict[str, Recording]:
+    return _read("fmri/identification", Recording)
+
+
+def salience_models() -> dict[str, SalienceModel]:
+    return _read("models/salience", SalienceModel)
+
+
+def salience_weights(name: str) -> Path:
+    return _root() / "models/salience" / f"{name}.safetensors"
+
+
 def files_of(dataset: Dataset) -> list[File]:
     return [stimuli()[dataset.stimuli].file, *dataset.rois.values(), *dataset.extras]
 
 
-def _read(folder: str, kind: type[E]) -> dict[str, E]:
+def _root() -> Path:
+    """A wheel holds the folders inside the package; in a checkout they lie beside it."""
     package = Path(__file__).parents[1]
-    # A wheel holds the folders inside the package; in a checkout they lie beside it.
-    root = package / "catalogue" if (package / "catalogue").is_dir() else package.parent
+    return package / "catalogue" if (package / "catalogue").is_dir() else package.parent
+
+
+def _read(folder: str, kind: type[E]) -> dict[str, E]:
     return {
         path.stem: msgspec.toml.decode(path.read_bytes(), type=kind)
-        for path in sorted((root / folder).glob("*.toml"))
+        for path in sorted((_root() / folder).glob("*.toml"))
     }

@@ -1,7 +1,7 @@
 """Find a catalogue file: in $NEUROCOMP_DATA, the cache, at its URL, or on the package index.
 
-Nothing is used, or kept, unless its SHA-256 matches. Files appear by an atomic rename, so any
-number of processes may fetch at once.
+A file whose SHA-256 is known is used, or kept, only if that matches. Files appear by an atomic
+rename, so any number of processes may fetch at once.
 """
 
 import os
@@ -73,7 +73,7 @@ def _find_local(path: str, expected: str, failures: list[str]) -> Path | None:
     share = os.environ.get("NEUROCOMP_DATA")
     for folder in [Path(share).expanduser(), cache_dir()] if share else [cache_dir()]:
         if (candidate := folder / path).is_file():
-            if sha256(candidate) == expected:
+            if not expected or sha256(candidate) == expected:
                 return candidate
             failures.append(f"{candidate} has the wrong SHA-256")
     return None
@@ -91,7 +91,7 @@ def _verified(file: File, source: str) -> Iterator[Path]:
     """Yield a path to write, which enters the cache only if its hash is right."""
     with atomic(cache_dir() / file.path) as partial:
         yield partial
-        if sha256(partial) != file.sha256:
+        if file.sha256 and sha256(partial) != file.sha256:
             raise _SourceError(f"{source} has the wrong SHA-256")
 
 

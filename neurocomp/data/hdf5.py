@@ -33,6 +33,21 @@ def write_rdms(path: Path, rdms: RDMs, descriptors: Mapping[str, str]) -> None:
             patterns.attrs.create("image", rdms.labels, dtype=_TEXT)
 
 
+def write_arrays(
+    path: Path,
+    arrays: Mapping[str, Any],
+    labels: Mapping[str, Sequence[str]],
+    attributes: Mapping[str, Any],
+) -> None:
+    """Data sets of float32 and of text, side by side."""
+    with atomic(path) as partial, h5py.File(partial, "w") as file:
+        file.attrs.update({_VERSION_KEY: FORMAT_VERSION, **attributes})
+        for name, values in arrays.items():
+            file[name] = np.asarray(values, np.float32)
+        for name, texts in labels.items():
+            file.create_dataset(name, data=texts, dtype=_TEXT)
+
+
 def read_hdf5(path: Path) -> dict[str, Any]:
     """Groups as dicts, holding their data sets and attributes."""
     with h5py.File(path, "r") as file:

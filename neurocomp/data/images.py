@@ -15,9 +15,10 @@ from PIL import Image, ImageOps
 from neurocomp.data.cache import digest
 from neurocomp.data.files import sha256
 from neurocomp.errors import InputError, listing
+from neurocomp.stats.threads import thread_map
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm")
-_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
+FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
 GREY = (128, 128, 128)
 MAX_IMAGES = 10_000
 MAX_PIXELS = 80_000_000
@@ -35,9 +36,21 @@ class Images:
         return len(self.labels)
 
     @cached_property
+    def digests(self) -> tuple[str, ...]:
+        """A hash of each image's content. Names play no part."""
+        return tuple(sha256(s) if isinstance(s, Path) else digest(s) for s in self.sources)
+
+    @property
     def digest(self) -> str:
-        """A hash of the content, in order. Names play no part."""
-        return digest(*(sha256(s) if isinstance(s, Path) else s for s in self.sources))
+        return digest(*self.digests)
+
+    @cached_property
+    def sizes(self) -> tuple[tuple[int, int], ...]:
+        """(width, height) of each. All are decoded, so this names a broken file."""
+        return tuple(thread_map(lambda k: self.picture(k).size, range(len(self))))
+
+    def subset(self, rows: Sequence[int]) -> "Images":
+        return Images(tuple(self.labels[k] for k in rows), tuple(self.sources[k] for k in rows))
 
     def picture(self, k: int) -> Image.Image:
         """Image k in RGB, as a viewer shows it."""
@@ -45,7 +58,7 @@ class Images:
         if not isinstance(source, Path):
             return Image.fromarray(source).convert("RGB")
         try:
-            with Image.open(source, formats=_FORMATS) as image:
+            with Image.open(source, formats=FORMATS) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
                 return _to_rgb(ImageOps.exif_transpose(image))
@@ -63,13 +76,13 @@ class Images:
 
 
 def load_images(source: ImageSource) -> Images:
-    """From a folder (in natural order), or a sequence of files, Pillow images or uint8 arrays."""
-    is_folder = isinstance(source, str | os.PathLike)
-    items: list[Any] = _in_folder(Path(source).expanduser()) if is_folder else [*source]  # type: ignore[arg-type,misc]
+    """From files and folders (each in natural order), or Pillow images, or uint8 arrays."""
+    items: list[Any] = [source] if isinstance(source, str | os.PathLike) else [*source]
     if all(isinstance(item, str | os.PathLike) for item in items):
-        paths = [Path(item).expanduser() for item in items]
-        if missing := [path for path in paths if not path.is_file()]:
-            raise InputError(f"No such image: {listing(missing)}.")
+        given = [Path(item).expanduser() for item in items]
+        if missing := [path for path in given if not path.exists()]:
+            raise InputError(f"No such image, or folder of images: {listing(missing)}.")
+        paths = [x for path in given for x in (in_folder(path) if path.is_dir() else [path])]
         images = Images(tuple(path.stem for path in paths), tuple(paths))
     else:
         images = Images(counting_labels(len(items)), tuple(map(_as_array, items)))
@@ -90,16 +103,17 @@ def natural_key(name: str) -> tuple[list[str | int], str]:
     return [int(part) if k % 2 else part for k, part in enumerate(parts)], name
 
 
-def _in_folder(folder: Path) -> list[Path]:
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder of images.")
+def in_folder(folder: Path, suffixes: Sequence[str] = SUFFIXES, what: str = "image") -> list[Path]:
+    """The files of these kinds, in natural order. Hidden files are left out."""
     paths = [
         path
         for path in folder.iterdir()
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
+        if path.suffix.lower() in suffixes and not path.name.startswith(".") and not path.is_dir()
     ]
     if not paths:
-        raise InputError(f"{folder} holds no image ({listing(SUFFIXES)}). Subfolders are not read.")
+        raise InputError(
+            f"{folder} holds no {what} ({listing(suffixes)}). Subfolders are not read."
+        )
     return sorted(paths, key=lambda path: natural_key(path.stem))
 
 

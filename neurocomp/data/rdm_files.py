@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.alignment import align, is_counting
-from neurocomp.data.hdf5 import as_text, from_rsatoolbox, read_hdf5
+from neurocomp.data.arrays import TEXT_SUFFIXES, flatten, read_variables, split_name
+from neurocomp.data.hdf5 import as_text, from_rsatoolbox
 from neurocomp.data.images import counting_labels
-from neurocomp.data.matlab import read_mat
 from neurocomp.data.rdm_text import rdms_from_cells
 from neurocomp.data.rdms import RDMs, condensed_rdms
-from neurocomp.data.tables import read_cells, split_cells
+from neurocomp.data.tables import read_text, split_cells
 from neurocomp.errors import InputError, about, choose, listing
 
 RDMSource = str | os.PathLike[str] | np.ndarray | RDMs
 
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _LABEL_VARIABLES = ("labels", "images", "conditions")
 
 
@@ -43,23 +42,14 @@ def load_rdms(source: RDMSource, n_images: int | None = None) -> RDMs:
         return _load_file(path, name, n_images)
 
 
-def split_name(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """Split FILE[:NAME]. Either part may hold colons."""
-    text = os.fspath(source)
-    for cut in [len(text), *(match.start() for match in re.finditer(":", text))]:
-        if (path := Path(text[:cut]).expanduser()).is_file():
-            return path, text[cut + 1 :] or None
-    raise InputError(f"No such file: {text}")
-
-
 def _load_file(path: Path, name: str | None, n_images: int | None) -> RDMs:
-    if path.suffix.lower() in _TEXT_SUFFIXES:
-        return _named(rdms_from_cells(read_cells(path), n_images), name)
-    content = _read(path)
+    if path.suffix.lower() in TEXT_SUFFIXES:
+        return _named(rdms_from_cells(split_cells(read_text(path)), n_images), name)
+    content = read_variables(path)
     if "dissimilarities" in content and "pattern_descriptors" in content:
         return _named(from_rsatoolbox(content), name)
 
-    variables = dict(_flatten(content))
+    variables = dict(flatten(content))
     numeric = [k for k, v in variables.items() if not _is_labels(k, v) and _holds_numbers(v)]
     if not numeric:
         raise InputError(f"It holds no array of numbers, only: {listing(variables)}.")
@@ -98,39 +88,6 @@ def _labelled(rdms: RDMs, variables: Mapping[str, Any]) -> RDMs:
     if any(text != labels and set(text) == set(labels) for text in texts.values()):
         raise InputError(f"{listing(texts)} order the images differently. Keep one of them.")
     return replace(rdms, labels=labels)
-
-
-def _read(path: Path) -> dict[str, Any]:
-    readers = {".mat": read_mat, ".npy": _read_numpy, ".npz": _read_numpy}
-    readers |= {".h5": read_hdf5, ".hdf5": read_hdf5}
-    if path.suffix.lower() not in readers:
-        raise InputError(f"RDMs are read from {listing([*readers, *_TEXT_SUFFIXES])} files.")
-    try:
-        return readers[path.suffix.lower()](path)
-    except InputError:
-        raise
-    except Exception as error:  # each library has its own errors for a damaged file
-        if "pickle" in str(error):
-            raise InputError(
-                "It is not a plain array, and pickled objects are never loaded. "
-                "Save numbers as a float array, and labels as a string array."
-            ) from error
-        raise InputError(f"It is damaged, or not a {path.suffix} file ({error}).") from error
-
-
-def _read_numpy(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        content = np.load(file, allow_pickle=False)
-        return {path.stem: content} if isinstance(content, np.ndarray) else dict(content)
-
-
-def _flatten(group: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Fields of structs as `struct.field`, except in the MATLAB toolbox's struct of RDMs."""
-    for key, value in group.items():
-        if isinstance(value, dict) and "RDM" not in value:
-            yield from _flatten(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
 
 
 def _is_labels(key: str, value: Any) -> bool:

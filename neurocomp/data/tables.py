@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ from neurocomp.errors import InputError
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,' \u00a0\u202f]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = r"[-+]?[1-9]\d{0,2}(%s\d{3})+"
-_MISSING = {"", "na", "n/a", "nan", "#n/a", "null", "none", "-"}
+_MISSING = {"", "na", "n/a", "nan", "#n/a", "null", "none", "-", "inf", "-inf"}
 
 
 def is_number(cell: str) -> bool:
@@ -22,9 +23,9 @@ def is_text(cell: str) -> bool:
     return not is_number(cell) and cell.casefold() not in _MISSING
 
 
-def read_cells(path: Path) -> list[list[str]]:
+def read_text(path: Path) -> str:
     try:
-        return split_cells(path.read_text(encoding="utf-8-sig"))
+        return path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError("It is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
 
@@ -37,8 +38,8 @@ def split_cells(text: str) -> list[list[str]]:
     """
     lines = [line for line in text.splitlines(keepends=True) if line.strip()]
     sample = lines[len(lines) // 2 :][:20]
-    separator = max(";\t|, ", key=lambda s: sum(map(is_number, _flat(_split(sample, s)))))
-    rows = [row for row in _split(lines, separator) if any(row)]
+    separator = max(";\t|, ", key=lambda s: sum(map(is_number, _flat(split_lines(sample, s)))))
+    rows = [row for row in split_lines(lines, separator) if any(row)]
     if not any(map(is_number, _flat(rows))):
         raise InputError("It holds no table of numbers.")
     if separator == "," and all(re.fullmatch(r"-?\d+(,\d+)?([eE].*)?\s*", x) for x in sample):
@@ -71,6 +72,8 @@ def split_cells(text: str) -> list[list[str]]:
 
 def to_numbers(rows: list[list[str]]) -> np.ndarray:
     """Float64 values, with NaN for empty cells. One decimal mark holds for the whole table."""
+    with suppress(ValueError):  # plain numbers, as most are, convert many times faster
+        return np.array([[cell or "nan" for cell in row] for row in rows], dtype=np.float64)
     cells = [re.sub(r"['\s]", "", cell).replace("−", "-") for cell in _flat(rows)]
     if text := next(filter(is_text, _flat(rows)), None):
         raise InputError(f"The cell {text!r} is not a number.")
@@ -94,7 +97,7 @@ def _has_decimal_commas(cells: list[str]) -> bool:
     return False
 
 
-def _split(lines: list[str], separator: str) -> list[list[str]]:
+def split_lines(lines: list[str], separator: str) -> list[list[str]]:
     if separator == " ":
         lines = [line.strip() for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)

@@ -18,7 +18,6 @@ from neurocomp.errors import InputError, about
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import Model
 from neurocomp.progress import Progress
-from neurocomp.stats.threads import thread_map
 
 if TYPE_CHECKING:
     from neurocomp.networks.runner import Runner
@@ -95,8 +94,7 @@ def activations(
 
 
 def _start(model: Model, images: Images, settings: Settings, progress: Progress) -> "Runner":
-    for _ in thread_map(lambda k: images.picture(k).size, range(len(images))):
-        pass  # name a broken image now, not after the long work
+    _ = images.sizes  # names a broken image now, not after the long work
     progress(task := f"Loading {model.name}", 0, 1)
     from neurocomp.networks.runner import Runner
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurocomp.errors import InputError, choose
+from neurocomp.errors import InputError, choose, require_positive
 from neurocomp.stats.distances import DISTANCES
 
 PRECISIONS = ("fp32", "bf16")
@@ -38,9 +38,7 @@ class Settings:
         batch_size: int | None = None,
         cache: bool = True,
     ) -> "Settings":
-        for name, value in [("memory", memory), ("batch_size", batch_size)]:
-            if value is not None and not 0 < value < float("inf"):
-                raise InputError(f"{name} must be above 0, not {value}.")
+        require_positive(memory=memory, batch_size=batch_size)
         if input_size is not None and not 2 <= input_size <= MAX_INPUT_SIZE:
             raise InputError(f"input_size must be 2 to {MAX_INPUT_SIZE} pixels, not {input_size}.")
         if not re.fullmatch(r"cuda:\d+", device := str(device)):

@@ -20,6 +20,7 @@ OTHER_MODELS = {
     "timm:NAME": "Any pretrained model of timm, such as timm:vgg16.tv_in1k",
     "torchvision:NAME": "Any classifier of torchvision, such as torchvision:alexnet",
     "untrained:MODEL": "Any network above with random weights from --seed, as a baseline",
+    "prf:MAP": "A map seen through template pRFs of V1 to V3, such as prf:icf; for `rsa` only",
 }
 
 
@@ -29,7 +30,7 @@ class Model:
     build: Callable[[], Network]  # a new network, which the caller may alter
     identity: str | None = None  # stands for weights and preprocessing, if known without building
     weights_sha256: str | None = None
-    caveat: str = ""
+    caveats: tuple[str, ...] = ()
     has_layers: bool = True
 
 
@@ -54,7 +55,7 @@ def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
         return Model(source, builder(f"from_{library}", architecture, random_seed))
 
     checkpoints = catalogue.checkpoints()
-    hint = "Or use timm:NAME, torchvision:NAME or untrained:MODEL."
+    hint = "Or use timm:NAME, torchvision:NAME, untrained:MODEL or, with `rsa`, prf:MAP."
     name = choose("model", name, [*checkpoints] if prefix else [*checkpoints, "pixels"], hint)
     if name == "pixels":
         return Model(name, builder("pixels"), identity=name, has_layers=False)
@@ -64,7 +65,7 @@ def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
         builder("from_catalogue", name, entry, random_seed),
         identity=digest(entry, random_seed),
         weights_sha256=None if prefix else entry.sha256,
-        caveat="" if prefix else entry.caveat,
+        caveats=() if prefix else (entry.caveat,),
     )
 
 

@@ -16,21 +16,30 @@ FILES = ("catalogue.csv",)
 def show_listing(listing: Listing) -> Group:
     parts: list[RenderableType] = []
     sections = {
-        "Brain data (--dataset)": listing.datasets,
-        "Images": listing.stimuli,
-        "Models (--model)": listing.models,
+        "Brain data for rsa (--dataset)": (listing.datasets, {}),
+        "Brain data for prf-identify (--dataset)": (listing.identification_datasets, {}),
+        "Images": (listing.stimuli, {}),
+        "Maps (--map)": (listing.maps, listing.other_maps),
+        "Models (--model)": (listing.models, listing.other_models),
     }
-    for title, items in sections.items():
+    for title, (items, others) in sections.items():
         parts.append(Text(title, style="bold underline"))
         for item in items:
             lines = [item.description, f"Terms: {item.terms}", f"Cite: {item.citation}"]
             name = f"{item.name} (--roi {', '.join(item.rois)})" if item.rois else item.name
             parts += [heading(name), Padding(Text("\n".join(lines)), (0, 0, 1, 2), expand=False)]
-    return Group(*parts, table(["Also", ""], listing.other_models.items(), left=(0, 1)))
+        if others:
+            parts += [table(["Also", ""], others.items(), left=(0, 1)), Text()]
+    return Group(*parts)
 
 
 def write_listing(listing: Listing, out: Path) -> None:
-    kinds = {"dataset": listing.datasets, "stimuli": listing.stimuli, "model": listing.models}
+    kinds = {
+        "dataset": [*listing.datasets, *listing.identification_datasets],
+        "stimuli": listing.stimuli,
+        "model": listing.models,
+        "map": listing.maps,
+    }
     rows = (
         [kind, item.name, item.description, item.terms, item.citation]
         for kind, items in kinds.items()
@@ -44,7 +53,8 @@ def show_fetched(fetched: Fetched) -> Group:
     for name, paths in fetched.files.items():
         parts.append(heading(f"{name} is ready"))
         parts += [
-            Text(f"  {path}", overflow="fold") for path in paths or ["in its library's cache"]
+            Text(f"  {path}", overflow="fold")
+            for path in paths or ["it comes with, or is kept by, its library"]
         ]
     advice = [f"On the offline machine, set NEUROCOMP_DATA to a copy of {fetched.folder}"]
     return Group(*parts, *notes(advice if fetched.folder else []))

@@ -3,7 +3,7 @@
 import csv
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +15,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
-_ARRAYS = {"brain", "model_rdms", "rdms", "activations"}  # fields of results that JSON leaves out
 
 
 def to_json(result: Any) -> str:
     """One JSON object, in which NaN is null."""
-    content = {f.name: getattr(result, f.name) for f in fields(result) if f.name not in _ARRAYS}
-    encoded = msgspec.json.encode({"format_version": FORMAT_VERSION, **content}, enc_hook=_scalar)
-    return msgspec.json.format(encoded).decode()
+    content = {"format_version": FORMAT_VERSION, **_without_arrays(result)}
+    return msgspec.json.format(msgspec.json.encode(content, enc_hook=_scalar)).decode()
 
 
 def write_json(path: Path, result: Any) -> None:
@@ -40,6 +38,16 @@ def write_figure(stem: Path, figure: "Figure") -> None:
     for suffix in (".png", ".pdf"):
         with atomic(stem.with_suffix(suffix)) as partial:
             figure.savefig(partial, dpi=200)
+
+
+def _without_arrays(value: Any) -> Any:
+    """A result and its rows less their bulk, which is the fields that their repr leaves out."""
+    if isinstance(value, list):
+        return [*map(_without_arrays, value)]
+    if not is_dataclass(value):
+        return value
+    names = [field.name for field in fields(value) if field.repr or field.name == "provenance"]
+    return {name: _without_arrays(getattr(value, name)) for name in names}
 
 
 def _scalar(value: Any) -> Any:

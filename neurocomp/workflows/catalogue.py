@@ -12,7 +12,9 @@ from neurocomp.data.files import atomic
 from neurocomp.errors import InputError, choose
 from neurocomp.networks.zoo import OTHER_MODELS, resolve
 from neurocomp.progress import Progress, silent
+from neurocomp.salience.maps import PLAIN_MAPS
 from neurocomp.workflows.inputs import as_list
+from neurocomp.workflows.studies import SIMULATED
 
 
 @dataclass(frozen=True)
@@ -24,17 +26,28 @@ class Item:
     rois: tuple[str, ...] = ()
 
 
+_SIMULATED = Item(
+    SIMULATED,
+    "Two simulated observers with six visual areas; no evidence about the brain",
+    "MIT",
+    "Its pRF sizes are those of Benson et al. (2014).",
+)
+
+
 @dataclass(frozen=True)
 class Listing:
     datasets: list[Item]
     stimuli: list[Item]
     models: list[Item]
     other_models: dict[str, str]
+    identification_datasets: list[Item]
+    maps: list[Item]
+    other_maps: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Fetched:
-    files: dict[str, list[str]]  # for each name; none for models that their library keeps
+    files: dict[str, list[str]]  # for each name; none for what a library keeps
     folder: str | None  # for NEUROCOMP_DATA, if the files were copied
 
 
@@ -47,9 +60,12 @@ def run_list() -> Listing:
 
     return Listing(
         [item(*entry) for entry in catalogue.datasets().items()],
-        [item(*entry) for entry in catalogue.stimuli().items()],
+        [item(*entry) for entry in [*catalogue.stimuli().items(), *catalogue.crops().items()]],
         [item(*entry) for entry in catalogue.checkpoints().items()],
         OTHER_MODELS,
+        [_SIMULATED, *(item(*entry) for entry in catalogue.recordings().items())],
+        [item(*entry) for entry in catalogue.salience_models().items()],
+        PLAIN_MAPS,
     )
 
 
@@ -65,9 +81,14 @@ def run_fetch(
 
     With `out`, copy the catalogue's files there too, laid out for `NEUROCOMP_DATA`.
     """
-    datasets, checkpoints = catalogue.datasets(), catalogue.checkpoints()
-    stimuli = catalogue.stimuli()
-    known = [*datasets, *stimuli, *checkpoints]
+    data = {name: catalogue.files_of(entry) for name, entry in catalogue.datasets().items()}
+    data |= {name: [entry.file] for name, entry in catalogue.stimuli().items()}
+    data |= {name: [entry.file] for name, entry in catalogue.recordings().items()}
+    data |= {name: entry.files for name, entry in catalogue.crops().items()}
+    checkpoints = catalogue.checkpoints()
+    weights = {name: [name] for name in checkpoints}
+    weights |= {name: entry.needs for name, entry in catalogue.salience_models().items()}
+    known = [*data, *weights, SIMULATED, *PLAIN_MAPS]
     asked = [*as_list(names), *as_list(dataset), *as_list(model)]
     asked = [name if ":" in name else choose("data set or model", name, known) for name in asked]
     others = {name: resolve(name, None, 0) for name in asked if ":" in name}
@@ -80,13 +101,9 @@ def run_fetch(
         try:
             if name in others:
                 others[name].build()
-            elif name in checkpoints:
-                found[f"{name}/{WEIGHTS}"] = fetch_weights(name, checkpoints[name])
-            else:
-                wanted = (
-                    catalogue.files_of(datasets[name]) if name in datasets else [stimuli[name].file]
-                )
-                found = {file.path: fetch_file(file) for file in wanted}
+            found |= {file.path: fetch_file(file) for file in data.get(name, [])}
+            for network in weights.get(name, []):
+                found[f"{network}/{WEIGHTS}"] = fetch_weights(network, checkpoints[network])
         except InputError as error:  # get all that can be had before giving up
             failures.append(str(error))
         files[name] = [str(_copy(path, out / to) if out else path) for to, path in found.items()]

@@ -7,13 +7,15 @@ from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
 from neurocomp.data import catalogue
+from neurocomp.data.arrays import split_name
 from neurocomp.data.datasets import DEFAULT_DATASET, load_stimuli
 from neurocomp.data.images import Images, ImageSource, load_images
-from neurocomp.data.rdm_files import RDMSource, load_rdms, split_name
+from neurocomp.data.rdm_files import RDMSource, load_rdms
 from neurocomp.data.rdms import RDMs
 from neurocomp.errors import choose
 from neurocomp.networks.zoo import Model, ModelSource, resolve
 from neurocomp.progress import Progress
+from neurocomp.workflows.prf_models import PRFModel
 
 T = TypeVar("T")
 Several: TypeAlias = T | Sequence[T] | Mapping[str, T] | None
@@ -51,8 +53,8 @@ def networks(sources: "Several[ModelSource]", input_size: int | None, seed: int)
     return [replace(model, name=name) for name, model in named(sources, load)]
 
 
-def caveats(models: Sequence[Model]) -> list[str]:
-    return list(dict.fromkeys(model.caveat for model in models if model.caveat))
+def caveats(models: Sequence[Model | PRFModel]) -> list[str]:
+    return list(dict.fromkeys(text for model in models for text in model.caveats if text))
 
 
 def rdm_sources(sources: Several[RDMSource], n_images: int | None) -> list[tuple[str, RDMs]]:

@@ -17,13 +17,15 @@ from neurocomp.data.subjects import one_per_subject
 from neurocomp.errors import InputError, choose, listing
 from neurocomp.networks.features import layer_rdms
 from neurocomp.networks.settings import Settings
-from neurocomp.networks.zoo import ModelSource
+from neurocomp.networks.zoo import Model, ModelSource, resolve
 from neurocomp.progress import Progress, silent
 from neurocomp.rsa.comparators import metric_name
 from neurocomp.rsa.evaluation import check_settings, evaluate
 from neurocomp.rsa.results import Evaluation
+from neurocomp.salience.settings import MapSettings
 from neurocomp.workflows import inputs
 from neurocomp.workflows.inputs import Several
+from neurocomp.workflows.prf_models import PREFIX, PRFModel, normalization
 from neurocomp.workflows.provenance import provenance
 
 
@@ -62,6 +64,8 @@ def run_rsa(
     brain: Several[RDMSource] = None,
     model_rdms: Several[RDMSource] = None,
     separate: bool = False,
+    radius: float | None = None,
+    normalize: str = "none",
     metric: str = "tau-a",
     bootstrap: int = 1000,
     seed: int = 0,
@@ -85,7 +89,10 @@ def run_rsa(
     settings = Settings.checked(
         layers, distance, input_size, precision, device, memory, batch_size, cache
     )
-    networks = inputs.networks(model, input_size, seed)
+    if radius is None and images is None:
+        radius = catalogue.stimuli()[inputs.dataset_entry(dataset)[1].stimuli].radius
+    maps = MapSettings.checked(radius=radius, precision=precision, device=device, cache=cache)
+    networks = _models(model, input_size, seed, maps, normalization(normalize))
     if not networks and not inputs.as_list(model_rdms):
         raise InputError(
             "Give a model to score, such as --model wrn_heavier, or --model-rdms FILE."
@@ -123,10 +130,14 @@ def run_rsa(
     subjects, given, assumptions = _matched(files, given, pictures)
     notes += assumptions
 
-    models, extractions = {}, {}
+    models, extractions, prf_models = {}, {}, {}
     for own, network in zip(names, networks, strict=False):
         assert pictures is not None
-        models[own], extractions[own] = layer_rdms(network, pictures, settings, progress)
+        if isinstance(network, PRFModel):
+            models[own] = network.rdms(pictures, progress)
+            prf_models[own] = {"settings": maps, "normalize": network.normalize}
+        else:
+            models[own], extractions[own] = layer_rdms(network, pictures, settings, progress)
     models |= given
 
     hashes = {own: digest(rdms.values) for own, rdms in models.items()}
@@ -158,10 +169,26 @@ def run_rsa(
             settings=settings,
             hashes={"images": pictures and pictures.digest, "brain": brain_hash, "rdms": hashes},
             networks=extractions,
+            prf_models=prf_models,
         ),
         brain=subjects,
         model_rdms=models,
     )
+
+
+def _models(
+    sources: "Several[ModelSource]",
+    input_size: int | None,
+    seed: int,
+    maps: MapSettings,
+    normalize: str,
+) -> list[Model | PRFModel]:
+    def load(source: ModelSource) -> tuple[str, Model | PRFModel]:
+        if isinstance(source, str) and source.startswith(PREFIX):
+            return (through_prfs := PRFModel.resolve(source, maps, normalize)).name, through_prfs
+        return (network := resolve(source, input_size, seed)).name, network
+
+    return [replace(model, name=name) for name, model in inputs.named(sources, load)]
 
 
 def _matched(

@@ -1,0 +1,82 @@
+from typing import Annotated
+
+from neurocomp.cli import options as o
+from neurocomp.cli.running import run
+
+VOXELS = "Voxel selection"
+
+Maps = Annotated[
+    list[str] | None, o.option(o.MAPS, "NAME", f"{o.MAP_NAMES} Default: the first three.")
+]
+MapScale = Annotated[
+    str | None,
+    o.option(o.MAPS, "WHAT", "What is 1 in each map: its sum, as in the thesis, or peak."),
+]
+Rois = Annotated[
+    list[str] | None, o.option(o.DATA, "NAME", "V1, V2, V3, hV4, LO12 or V3AB. Default: all.")
+]
+Dataset = Annotated[
+    str | None, o.option(o.DATA, "NAME", "simulated (the default), miyawaki or kay2008.")
+]
+Images = Annotated[
+    str | None, o.option(o.DATA, "DIR", "Your images as they were shown; or bsds45, the thesis's.")
+]
+Responses = Annotated[
+    list[str] | None,
+    o.option(o.DATA, "FILE[:NAME]", "A row an image, a column a voxel. Repeat for each subject."),
+]
+Prfs = Annotated[
+    list[str] | None,
+    o.option(
+        o.DATA, "FILE[:NAME]", "A row a voxel: voxel, x, y, sigma, r2, roi. In degrees, y up."
+    ),
+]
+Nearest = Annotated[
+    float | None, o.option(VOXELS, "DEGREES", "Default: 0.5, in proportion to a radius of 5.5.")
+]
+Farthest = Annotated[float | None, o.option(VOXELS, "DEGREES", "Default: 4.5, likewise.")]
+MinR2 = Annotated[
+    float | None,
+    o.option(VOXELS, "FRACTION", "The variance that a pRF must exceed. Default: 0.55."),
+]
+Positive = Annotated[
+    bool | None, o.option(VOXELS, None, "Keep only voxels with a mean response above 0.")
+]
+Permutations = Annotated[int, o.option(o.STATISTICS, "N", "Of the images, for the p value.")]
+Shuffle = Annotated[
+    bool, o.option(o.STATISTICS, None, "Shuffle responses over images, as a control.", "--shuffle")
+]
+
+
+def command(
+    map: Maps = None,
+    contrast_window: o.ContrastWindow = None,
+    pixels_per_degree: o.PixelsPerDegree = None,
+    center_bias: o.CenterBias = False,
+    map_scale: MapScale = None,
+    roi: Rois = None,
+    dataset: Dataset = None,
+    images: Images = None,
+    responses: Responses = None,
+    prfs: Prfs = None,
+    radius: o.Radius = None,
+    min_eccentricity: Nearest = None,
+    max_eccentricity: Farthest = None,
+    min_r2: MinR2 = None,
+    positive: Positive = None,
+    normalize: o.Normalize = "none",
+    permutations: Permutations = 10_000,
+    shuffle: Shuffle = False,
+    seed: o.Seed = 0,
+    precision: o.Precision = "fp32",
+    device: o.Device = "auto",
+    cache: o.Cache = True,
+    out: o.Out = None,
+    json: o.Json = False,
+) -> None:
+    """Identify the image seen, from maps of contrast or salience and the voxels' pRFs."""
+    options = dict(locals())
+    from neurocomp.api import run_prf_identify
+    from neurocomp.report.prf import show
+
+    run(run_prf_identify, show, options)

@@ -1,0 +1,77 @@
+"""Where people looked: from a table with a row a fixation, or from OSIE's MAT file."""
+
+import os
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from neurocomp.data.alignment import label_key, label_keys, positions
+from neurocomp.data.arrays import TEXT_SUFFIXES, read_variables, split_name
+from neurocomp.data.columns import columns_of_text, frame_as_text
+from neurocomp.data.images import Images
+from neurocomp.data.tables import read_text
+from neurocomp.errors import InputError, about, listing
+
+_SPELLINGS = {"image": ("img", "stimulus", "filename"), "x": ("fixx",), "y": ("fixy",)}
+_MOST_OUTSIDE = 0.1
+
+
+def load_fixations(source: Any, images: Images) -> tuple[list[np.ndarray], list[str]]:
+    """For each image (n, 2): x and y as fractions of its width and height. And notes.
+
+    `source` is a file or a DataFrame. Its x and y are pixels from the image's top left corner.
+    """
+    if hasattr(source, "to_csv"):
+        return _on_images(_from_text(frame_as_text(source)), images)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError("Fixations are a file or a DataFrame with the columns image, x and y.")
+    with about(path := split_name(source)[0]):
+        is_text = path.suffix.lower() in TEXT_SUFFIXES
+        found = _from_text(read_text(path)) if is_text else _from_osie(read_variables(path))
+        return _on_images(found, images)
+
+
+def _from_text(text: str) -> dict[str, np.ndarray]:
+    columns = columns_of_text(text, _SPELLINGS, tuple(_SPELLINGS))
+    points, labels = columns.numbers(["x", "y"]).T, columns.text("image")
+    keys, rows = {label: label_key(label) for label in set(labels)}, defaultdict(list)
+    for row, label in enumerate(labels):
+        rows[keys[label]].append(row)
+    return {key: points[some] for key, some in rows.items()}
+
+
+def _from_osie(variables: dict[str, Any]) -> dict[str, np.ndarray]:
+    """`fixations{i}.subjects{j}.fix_x` and `fix_y`, where the first pixel's centre is 1."""
+    try:
+        return {
+            label_key(image["img"]): -0.5
+            + np.vstack([np.column_stack([x["fix_x"], x["fix_y"]]) for x in image["subjects"]])
+            for image in variables["fixations"]
+        }
+    except (KeyError, TypeError, IndexError) as error:
+        raise InputError(
+            "It is not laid out as OSIE's fixations.mat. Give a table of image, x and y."
+        ) from error
+
+
+def _on_images(found: dict[str, np.ndarray], images: Images) -> tuple[list[np.ndarray], list[str]]:
+    keys = label_keys(images.labels, "the folder")
+    positions(list(found), "the fixation table", keys, "the images")
+    fractions = [found[key] / size for key, size in zip(keys, images.sizes, strict=True)]
+    inside = [points[((points >= 0) & (points <= 1)).all(axis=1)] for points in fractions]
+    n_given = sum(np.isfinite(points).all(axis=1).sum() for points in fractions)
+    n_inside = sum(map(len, inside))
+    advice = "x and y must be pixels of the image, from its top left corner."
+    if n_given - n_inside > _MOST_OUTSIDE * n_given:
+        raise InputError(f"{n_given - n_inside} of {n_given} fixations miss their image. {advice}")
+    if bare := [label for label, x in zip(images.labels, inside, strict=True) if not len(x)]:
+        raise InputError(f"No fixation lies on {listing(bare)}.")
+    if np.concatenate(inside).max() < 0.1:
+        raise InputError(f"All fixations lie in one corner, as fractions or degrees do. {advice}")
+    n_left_out = sum(map(len, fractions)) - n_inside
+    notes = [f"{n_left_out} fixations are missing or off their image."] * (n_left_out > 0)
+    notes += [f"Fixations on {len(found) - len(keys)} other images were not used."] * (
+        len(found) > len(keys)
+    )
+    return inside, notes

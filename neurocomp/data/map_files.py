@@ -1,0 +1,58 @@
+"""A user's own maps: a folder with a file for each image, of the image's name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from neurocomp.data.alignment import label_key, label_keys, positions
+from neurocomp.data.arrays import flatten, pick_matrix, read_variables
+from neurocomp.data.images import FORMATS, SUFFIXES, in_folder
+from neurocomp.errors import InputError, about
+
+_ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
+
+
+def find_maps(folder: Path, labels: Sequence[str]) -> list[Path]:
+    """The map of each label. Where there is an array and a picture of it, the array."""
+    paths = in_folder(folder, (*_ARRAY_SUFFIXES, *SUFFIXES), "map")
+    arrays = {label_key(path.stem) for path in paths if path.suffix.lower() in _ARRAY_SUFFIXES}
+    paths = [
+        x for x in paths if x.suffix.lower() in _ARRAY_SUFFIXES or label_key(x.stem) not in arrays
+    ]
+    keys = label_keys([path.stem for path in paths], str(folder), "map")
+    return [paths[k] for k in positions(keys, str(folder), [*map(label_key, labels)], "the images")]
+
+
+def read_map(path: Path, size: tuple[int, int]) -> np.ndarray:
+    """Float32 (h, w) with a maximum of 1, for an image of `size`. Log densities are undone."""
+    with about(path):
+        if path.suffix.lower() in _ARRAY_SUFFIXES:
+            values = pick_matrix(dict(flatten(read_variables(path))), None).astype(float)
+        else:
+            values = _grey_values(path)
+        if np.isnan(values).any() or values.max() == np.inf:
+            raise InputError("The map has values that are missing or infinite.")
+        if values.min() < 0:
+            if values.max() > 0 or not np.isclose(np.exp(values).sum(), 1, atol=0.01):
+                raise InputError("The map has negative values, and is not a natural-log density.")
+            values = np.exp(values)
+        (h, w), (width, height) = values.shape, size
+        if abs(h * width - w * height) > max(size) + 0.04 * w * height:  # beyond a cell's rounding
+            raise InputError(f"The map is {w} × {h}, which is not the shape of {width} × {height}.")
+    return np.ascontiguousarray(values / (values.max() or 1), np.float32)
+
+
+def _grey_values(path: Path) -> np.ndarray:
+    try:
+        with Image.open(path, formats=FORMATS) as file:
+            image = ImageOps.exif_transpose(file)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(f"It cannot be read as an image ({error}).") from error
+    if image.mode.startswith(("I", "F")):  # more than 8 bits, all of which count
+        return np.asarray(image, dtype=float)
+    rgb = np.asarray(image.convert("RGB"), dtype=float)
+    if np.ptp(rgb, axis=2).max() > 8:
+        raise InputError("The map is in colour, which hides its values. Save it grey, or as .npy.")
+    return rgb.mean(axis=2)

@@ -1,0 +1,40 @@
+"""pRFs estimated from responses to images, for data without mapping runs: a search over a grid."""
+
+import numpy as np
+
+from neurocomp.prf.identification import z_scores
+
+_SIZES = 0.05 * 2 ** (np.arange(7) / 2)  # of the radius
+_VOXELS_AT_ONCE = 2000
+_NEGLIGIBLE = -20  # a log likelihood, relative to the best
+
+
+def candidate_prfs(radius: float) -> np.ndarray:
+    """(3, candidates): x, y and σ. Seven sizes, each on a square grid with a step of σ at most."""
+    grids = []
+    for sigma in _SIZES:
+        n = int(np.ceil(2 / sigma - 1e-9))
+        x, y = np.meshgrid(*[(2 * np.arange(n) + 1) / n - 1] * 2)
+        grids.append([x.ravel(), y.ravel(), np.full(n * n, sigma)])
+    return radius * np.hstack(grids)
+
+
+def fit_prfs(
+    predicted: np.ndarray, measured: np.ndarray, shown: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each voxel's best candidate, its R², and the voxel's predictions (images, voxels).
+
+    `predicted` is (images, candidates), and `measured` (trials, voxels) saw the images `shown`.
+    Few images leave many candidates about as good as the best, so a voxel's pRF is their mean,
+    weighted by their likelihood (1 - r²)^(-trials / 2). A negative r counts as 0.
+    """
+    a, b = (z_scores(x, x).astype(np.float32) for x in (predicted[shown], measured))
+    candidates, parts = predicted.astype(np.float32), []
+    for some in np.array_split(b, -(-b.shape[1] // _VOXELS_AT_ONCE), axis=1):
+        r2 = (some.T @ a / len(a)).clip(0, 1 - 1e-6) ** 2
+        evidence = -len(a) / 2 * np.log1p(-r2)
+        evidence -= evidence.max(axis=1, keepdims=True)
+        weights = np.exp(evidence, where=evidence > _NEGLIGIBLE, out=np.zeros_like(evidence))
+        parts.append((r2.argmax(axis=1), r2.max(axis=1), candidates @ weights.T / weights.sum(1)))
+    best, r2, predictions = (np.hstack(x) for x in zip(*parts, strict=True))
+    return best, r2, predictions.astype(float)

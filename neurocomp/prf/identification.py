@@ -1,0 +1,97 @@
+"""Which image was seen: measured patterns against predicted ones (thesis 8.1.5)."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurocomp.errors import InputError
+from neurocomp.stats.proportions import matching_p, wilson_interval
+
+MIN_VOXELS = 3  # two correlate ±1 whatever they saw
+# Predictions are summed in single precision.
+_TIE = 1e-6  # between correlations
+_CONSTANT = 1e-5  # an SD, relative to the mean
+
+
+@dataclass(frozen=True, kw_only=True)
+class Identification:
+    accuracy: float  # the fraction of trials, each image counting alike
+    ci: tuple[float, float]  # 95%, over images
+    p: float  # against chance, by permuting the images
+    correct: list[float]  # for each image: the fraction of its trials
+    ties: list[float]  # the same for trials that no image won
+    confidence: list[float]  # for each image: Eq. 8.4
+    correlations: np.ndarray = field(repr=False)  # (measured, predicted): Eq. 8.3, over trials
+
+
+def identify(
+    measured: ArrayLike, predicted: ArrayLike, permutations: int = 10_000, seed: int = 0
+) -> Identification:
+    """Identify each row of `measured` among the rows of `predicted`. Both are (images, voxels)."""
+    a, b = np.asarray(measured, dtype=float), np.asarray(predicted, dtype=float)
+    if a.shape != b.shape or a.ndim != 2 or len(a) < 2 or a.shape[1] < MIN_VOXELS:
+        raise InputError(
+            f"measured and predicted must both be (images, voxels), with at least 2 images and "
+            f"{MIN_VOXELS} voxels, not {a.shape} and {b.shape}."
+        )
+    if not (np.isfinite(a).all() and np.isfinite(b).all()):
+        raise InputError("measured and predicted must be finite. Leave out the voxels with NaN.")
+    return from_correlations(correlate(a, b), np.arange(len(a)), permutations, seed)
+
+
+def correlate(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Pearson r between each row of `a` and each of `b`. NaN for a constant row."""
+    return _unit_rows(a) @ _unit_rows(b).T
+
+
+def from_correlations(
+    r: np.ndarray, shown: np.ndarray, permutations: int, seed: int
+) -> Identification:
+    """From r (trials, images), and the image shown in each trial. Every image needs a trial.
+
+    A trial is won by the image with strictly the highest r, so a tie is won by none. A constant
+    pattern, whose r is NaN, wins nothing and counts 0 in the confidence.
+    """
+    n = r.shape[1]
+    ranked = np.nan_to_num(r, nan=-2)
+    second, best = np.partition(ranked, -2, axis=1)[:, -2:].T
+    won = (ranked == best[:, None]) & (best - second > _TIE)[:, None]
+
+    def by_image(values: np.ndarray) -> np.ndarray:
+        sums = np.zeros((n, n))
+        np.add.at(sums, shown, values)
+        return sums / np.bincount(shown)[:, None]
+
+    wins, correlations = by_image(won), by_image(np.nan_to_num(r))
+    accuracy = float(wins.diagonal().mean())
+    return Identification(
+        accuracy=accuracy,
+        ci=wilson_interval(accuracy, n),
+        p=matching_p(wins, permutations, np.random.default_rng(seed)),
+        correct=wins.diagonal().tolist(),
+        ties=(np.bincount(shown, ~won.any(axis=1)) / np.bincount(shown)).tolist(),
+        confidence=(correlations.diagonal() - correlations.mean(axis=1)).tolist(),
+        correlations=correlations,
+    )
+
+
+def correlation_rdm(patterns: np.ndarray) -> np.ndarray:
+    """(pairs,): 1 - r between the rows of (images, voxels), and 1 for a constant row."""
+    return 1 - np.nan_to_num(correlate(patterns, patterns))[np.triu_indices(len(patterns), 1)]
+
+
+def z_scores(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
+    """Each voxel (column) less its mean, over its SD, in `reference`. 0 if it is constant there."""
+    sd = np.where(is_constant(reference, axis=0), np.inf, reference.std(axis=0))
+    return (values - reference.mean(axis=0)) / sd
+
+
+def is_constant(x: np.ndarray, axis: int) -> np.ndarray:
+    """Whether the values along `axis` differ by no more than rounding."""
+    return x.std(axis=axis) <= _CONSTANT * np.abs(x.mean(axis=axis))
+
+
+def _unit_rows(x: np.ndarray) -> np.ndarray:
+    lengths = np.where(is_constant(x, axis=1), np.nan, x.std(axis=1) * np.sqrt(x.shape[1]))
+    return (x - x.mean(axis=1, keepdims=True)) / lengths[:, None]

@@ -1,0 +1,50 @@
+"""Which voxels take part (thesis 8.1.5)."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from neurocomp.errors import InputError
+
+
+@dataclass(frozen=True)
+class Rules:
+    min_eccentricity: float  # degrees, inclusive
+    max_eccentricity: float
+    min_r2: float  # the pRF must explain more than this fraction
+    positive: bool  # whether the mean response must be above 0
+
+    def changed(self, **options: Any) -> "Rules":
+        """With a user's options in place, but for those that are None."""
+        rules = replace(self, **{name: x for name, x in options.items() if x is not None})
+        if not 0 <= rules.min_eccentricity < rules.max_eccentricity:
+            low, high = rules.min_eccentricity, rules.max_eccentricity
+            raise InputError(f"No eccentricity lies from {low:.3g}° to {high:.3g}°.")
+        if not rules.min_r2 < 1:
+            raise InputError(f"min_r2 is a fraction under 1, such as 0.55, not {rules.min_r2}.")
+        return rules
+
+
+def select_voxels(
+    prfs: np.ndarray, responses: np.ndarray, rules: Rules
+) -> tuple[np.ndarray, dict[str, int]]:
+    """A mask (voxels,), and how many voxels each rule removed of those that the earlier ones left.
+
+    `prfs` is (4, voxels): x, y, σ and R². `responses` is (trials, voxels).
+    """
+    x, y, sigma, r2 = prfs
+    eccentricity = np.hypot(x, y)
+    low, high = rules.min_eccentricity - 1e-9, rules.max_eccentricity + 1e-9
+    measured = np.isfinite(responses).all(axis=0)
+    passes = {
+        "invalid": np.isfinite(prfs).all(axis=0) & (sigma > 0) & measured,
+        "eccentricity": (low <= eccentricity) & (eccentricity <= high),
+        "r2": r2 > rules.min_r2,
+        "response": (responses.sum(axis=0, where=measured) > 0) | (not rules.positive),
+    }
+    kept, removed = np.ones(len(x), bool), {}
+    for rule, passed in passes.items():
+        removed[rule] = int(np.count_nonzero(kept & ~passed))
+        kept &= passed
+    return kept, removed

@@ -1,0 +1,83 @@
+"""Salience maps and their training, as terminal tables and as files."""
+
+from dataclasses import astuple, fields
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from neurocomp.data.files import atomic
+from neurocomp.report.output import write_csv
+from neurocomp.report.terminal import heading, notes, number, table
+from neurocomp.salience.densities import resized
+from neurocomp.salience.metrics import Scores
+from neurocomp.salience.weights import UPSAMPLING, write_weights
+from neurocomp.stats.threads import thread_map
+from neurocomp.workflows.salience import SalienceResult
+from neurocomp.workflows.salience_train import TrainingResult
+
+FILES = ("overlays", "scores.csv")
+TRAINING_FILES = ("training.csv", *(f"{kind}.safetensors" for kind in UPSAMPLING))
+_OVERLAY_SIDE = 1024  # pixels, at most
+
+
+def show(result: SalienceResult) -> Group:
+    n, bias = len(result.images), "with" if result.center_bias else "without"
+    title = f"{result.map}: {n} map{'s' * (n > 1)}, {bias} the centre bias"
+    parts: list[RenderableType] = [heading(title)]
+    if result.scores:
+        n_fixations, *values = astuple(result.scores)
+        columns = ["Fixations", "Gain (bits)", "AUC", "Shuffled AUC", "NSS", "CC", "KL"]
+        parts += [Text(), table(columns, [[str(n_fixations), *map(number, values)]])]
+    saved = (
+        "Each .npy is a density of its image's size, which sums to 1. See overlays/ for pictures."
+    )
+    lines = [saved if result.files else "Add --out DIR to save the maps."]
+    return Group(*parts, *notes([*lines, *result.notes, *result.caveats]))
+
+
+def write(result: SalienceResult, out: Path) -> None:
+    def save(k: int) -> None:
+        picture = overlay(result.stimuli.picture(k), np.load(out / result.files[k]))
+        with atomic(out / "overlays" / f"{result.images[k]}.jpg") as partial:
+            picture.save(partial, quality=90)
+
+    list(thread_map(save, range(len(result.images))))
+    if result.scores:
+        write_csv(
+            out / "scores.csv",
+            ["map", "image", *(field.name for field in fields(Scores))],
+            (
+                [result.map, label, *astuple(scores)]
+                for label, scores in zip(result.images, result.image_scores, strict=True)
+            ),
+        )
+
+
+def overlay(picture: Image.Image, density: np.ndarray) -> Image.Image:
+    """The density as heat over the picture in grey, from 0 (dimmed) to its maximum (yellow)."""
+    from matplotlib import colormaps
+
+    grey = picture.convert("L")
+    grey.thumbnail((_OVERLAY_SIDE, _OVERLAY_SIDE))
+    values = resized(density, grey.size)
+    heat = Image.fromarray((values * (255 / values.max())).round().astype(np.uint8))
+    heat.putpalette(colormaps["inferno"](np.arange(256), bytes=True)[:, :3].tobytes())
+    return Image.blend(grey.convert("RGB"), heat.convert("RGB"), 0.6)
+
+
+def show_training(result: TrainingResult) -> Group:
+    title = f"{result.map}: trained on {result.n_fixations:,} fixations of {result.n_images} images"
+    gain = f"Gain over the centre bias in the last epoch: {result.training_gain[-1]:.3f} bits"
+    advice = (
+        "That is on the training images, so it is optimistic. Score other images with: neurocomp "
+        f"salience IMAGES --map OUT/{result.map}.safetensors --center-bias --fixations FILE"
+    )
+    return Group(heading(title), Text(gain), *notes([advice, *result.notes]))
+
+
+def write_training(result: TrainingResult, out: Path) -> None:
+    write_weights(out / f"{result.map}.safetensors", result.weights)
+    write_csv(out / "training.csv", ["epoch", "training_gain"], enumerate(result.training_gain, 1))

@@ -1,0 +1,1 @@
+"""Maps of contrast and salience, their training, and their scores against fixations."""

@@ -1,0 +1,40 @@
+"""Gaussian blur in the cosine basis, in which it is diagonal and a wide kernel is cheap."""
+
+import math
+from functools import lru_cache
+
+import torch
+
+
+def gaussian_blur(
+    x: torch.Tensor, sigma: float | torch.Tensor, size: tuple[int, int] | None = None
+) -> torch.Tensor:
+    """Blur (..., H, W) with mirrored borders, as SciPy's `gaussian_filter` with uncut tails does.
+
+    `sigma` is in pixels, at least 0.5, and may be learnt. The result is sampled at the centres of
+    `size` cells that cover the image; by default, at its pixels.
+    """
+    height, width = x.shape[-2:]
+    n_rows, n_columns = size or (height, width)
+    sigma = torch.as_tensor(sigma, dtype=x.dtype, device=x.device)
+    rows_in, rows_out = _factors(height, n_rows, sigma)
+    columns_in, columns_out = _factors(width, n_columns, sigma)
+    return (rows_out @ (rows_in @ (x @ columns_in.T))) @ columns_out.T
+
+
+def _factors(n: int, m: int, sigma: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """(k, n) and (m, k): to the k cosines that survive the blur, and back, damped."""
+    cutoff = math.sqrt(-2 * math.log(torch.finfo(sigma.dtype).eps)) / float(sigma.detach())
+    k = min(n, math.ceil(cutoff * n / math.pi) + 1)
+    frequencies = torch.arange(k).to(sigma) * math.pi / n
+    # The spectrum of a sampled Gaussian is that of the continuous one, plus its aliases.
+    aliases = frequencies[:, None] + 2 * math.pi * torch.arange(-2, 3).to(sigma)
+    gain = torch.exp(-((sigma * aliases) ** 2) / 2).sum(dim=1)
+    scale = gain / gain[0] * torch.where(frequencies > 0, 2, 1) / n
+    return _cosines(k, n).to(sigma), _cosines(k, m).to(sigma).T * scale
+
+
+@lru_cache(64)
+def _cosines(k: int, n: int) -> torch.Tensor:
+    positions = (torch.arange(n, dtype=torch.float64) + 0.5) / n
+    return torch.cos(math.pi * torch.arange(k)[:, None].double() * positions)

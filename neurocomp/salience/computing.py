@@ -1,0 +1,76 @@
+"""Contrast and learnt maps of a batch of pictures, in torch."""
+
+from collections.abc import Callable, Sequence
+from itertools import groupby
+
+import numpy as np
+import torch
+from PIL import Image
+
+from neurocomp.networks.devices import exact_arithmetic, in_batches, pick_device
+from neurocomp.salience.blur import gaussian_blur
+from neurocomp.salience.features import as_input, features_of
+from neurocomp.salience.readout import Readout
+from neurocomp.salience.settings import CELL, MapSettings
+from neurocomp.salience.weights import UPSAMPLING, Weights
+
+_Pictures = Sequence[Image.Image]
+Mapper = Callable[[_Pictures], list[np.ndarray]]
+"""RGB pictures to float32 maps, not negative and not yet normalised, on a grid of their own."""
+
+_CPU_BATCH = 2  # larger batches fall out of the CPU's cache
+_NO_CONTRAST = 1e-13  # a variance that is float64's rounding
+
+
+def rms_contrast(luminance: torch.Tensor, sigma: float) -> torch.Tensor:
+    """√(G * L² - (G * L)²) of float64 (..., H, W), for a Gaussian G of `sigma` pixels."""
+    variance = gaussian_blur(luminance**2, sigma) - gaussian_blur(luminance, sigma) ** 2
+    return torch.threshold(variance, _NO_CONTRAST, 0).sqrt()
+
+
+def contrast_mapper(settings: MapSettings) -> Mapper:
+    device = pick_device(settings.device)
+    device = torch.device("cpu") if device.type == "mps" else device  # MPS has no float64
+
+    def maps(pictures: _Pictures) -> torch.Tensor:
+        grey = torch.from_numpy(np.array([picture.convert("F") for picture in pictures]))
+        sigma = max(0.5, settings.contrast_window * settings.degree(pictures[0].size))
+        return rms_contrast(grey.to(device, torch.float64) / 255 - 0.5, sigma)
+
+    return _batched(maps, device)
+
+
+def learnt_mapper(weights: Weights, settings: MapSettings) -> Mapper:
+    device = pick_device(settings.device)
+    features = features_of(weights.kind, device, settings.precision)
+    with torch.device("meta"):  # draws no random numbers
+        readout = Readout(len(weights.readout["mean"]), UPSAMPLING[weights.kind])
+    state = {name: torch.tensor(values, device=device) for name, values in weights.readout.items()}
+    readout.load_state_dict(state, assign=True)
+
+    def maps(pictures: _Pictures) -> torch.Tensor:
+        width, height = size = settings.input_size(pictures[0].size)
+        grid = height // CELL, width // CELL
+        logits = readout(features(as_input(pictures, size, device)), grid)
+        return logits.flatten(1).softmax(dim=1).view_as(logits)
+
+    return _batched(maps, device)
+
+
+def _batched(maps: Callable[[_Pictures], torch.Tensor], device: torch.device) -> Mapper:
+    """From a function of pictures of one size, one that takes any."""
+
+    def alike(pictures: _Pictures) -> list[np.ndarray]:
+        found: list[np.ndarray] = []
+
+        def step(some: slice) -> None:
+            found.extend(maps(pictures[some]).float().cpu().numpy())
+
+        size = _CPU_BATCH if device.type == "cpu" else len(pictures)
+        with exact_arithmetic(device):
+            list(in_batches(step, len(pictures), size))
+        return found
+
+    return lambda pictures: [
+        values for _, run in groupby(pictures, lambda x: x.size) for values in alike([*run])
+    ]

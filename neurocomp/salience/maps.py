@@ -1,0 +1,128 @@
+"""From a map's name to each image's density. Maps in the cache come without importing torch."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from neurocomp.data import catalogue
+from neurocomp.data.cache import cached, code_digest, digest
+from neurocomp.data.files import sha256
+from neurocomp.data.images import Images
+from neurocomp.data.map_files import find_maps, read_map
+from neurocomp.errors import choose
+from neurocomp.progress import Progress, silent
+from neurocomp.salience.densities import normalised, resized
+from neurocomp.salience.settings import MapSettings
+from neurocomp.salience.weights import read_weights
+from neurocomp.stats.threads import thread_map
+
+if TYPE_CHECKING:
+    from neurocomp.salience.computing import Mapper
+
+MapSource = str | os.PathLike[str]
+
+PLAIN_MAPS = {
+    "contrast": "Local RMS contrast: the SD of luminance in a Gaussian window",
+    "luminance": "The grey values themselves, as a baseline",
+}
+_IMAGES_AT_ONCE = 16
+_PIXELS_AT_ONCE = 16_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Map:
+    """One of `PLAIN_MAPS`, a learnt model, or a user's folder of maps. Build with `resolve_map`."""
+
+    name: str
+    kind: str  # one of PLAIN_MAPS, "learnt" or "folder"
+    settings: MapSettings
+    weights: Path | None = None
+    folder: Path | None = None
+    caveat: str = ""
+
+    def fingerprint(self, images: Images) -> str:
+        """A hash of all but the images that the maps depend on. It fails if they cannot be made."""
+        if self.weights:
+            for size in set(images.sizes):
+                self.settings.input_size(size)
+        if not self.folder:
+            return self._identity
+        files = find_maps(self.folder, images.labels)
+        for _ in thread_map(lambda k: read_map(files[k], images.sizes[k]).size, range(len(files))):
+            pass
+        return digest(self._identity, *map(sha256, files))
+
+    def densities(self, images: Images, progress: Progress = silent) -> Iterator[np.ndarray]:
+        """Each image's density, of the image's size."""
+        bias = self.center_bias() if self.settings.center_bias else None
+        progress(task := f"Maps: {self.name}", 0, len(images))
+        for k, (values, size) in enumerate(zip(self._maps(images), images.sizes, strict=True)):
+            density = resized(values, size)
+            progress(task, k + 1, len(images))
+            yield density if bias is None else normalised(density * resized(bias, size))
+
+    def center_bias(self) -> np.ndarray:
+        """That of the model's training fixations, or else OSIE's."""
+        return read_weights(self.weights or catalogue.salience_weights("icf")).center_bias
+
+    def _maps(self, images: Images) -> Iterator[np.ndarray]:
+        if self.folder:
+            yield from map(read_map, find_maps(self.folder, images.labels), images.sizes)
+        elif self.kind == "luminance":
+            yield from (np.asarray(images.picture(k).convert("F")) for k in range(len(images)))
+        else:
+            largest = max(width * height for width, height in images.sizes)
+            step = min(_IMAGES_AT_ONCE, -(-_PIXELS_AT_ONCE // largest))
+            for first in range(0, len(images), step):
+                yield from self._computed(images, range(len(images))[first : first + step])
+
+    def _computed(self, images: Images, batch: Sequence[int]) -> Iterator[np.ndarray]:
+        """Each image has its own entry in the cache. The first miss computes the whole batch."""
+        maps = cache(lambda: self._mapper([*thread_map(images.picture, batch)]))
+
+        def compute(place: int) -> tuple[str, np.ndarray]:
+            return self.name, maps()[place]
+
+        for place, k in enumerate(batch):
+            key = digest(self._identity, images.digests[k])
+            yield cached(key, str, partial(compute, place), self.settings.cache)[1]
+
+    @cached_property
+    def _identity(self) -> str:
+        code = code_digest(("salience", "data"), ("torch", "pillow"))
+        if self.weights:  # the same map whatever the radius, so a sweep over it shares the cache
+            used = self.settings.pixels_per_degree, self.settings.precision, self.settings.device
+            return digest(code, sha256(self.weights), used)
+        return digest(code, self.kind, replace(self.settings, center_bias=False, cache=True))
+
+    @cached_property
+    def _mapper(self) -> "Mapper":
+        from neurocomp.salience.computing import contrast_mapper, learnt_mapper
+
+        if self.weights:
+            return learnt_mapper(read_weights(self.weights), self.settings)
+        return contrast_mapper(self.settings)
+
+
+def resolve_map(source: MapSource, settings: MapSettings) -> Map:
+    """A name, a file from `neurocomp salience-train`, or a folder. A name wins over a folder."""
+    models = catalogue.salience_models()
+    names, path = [*PLAIN_MAPS, *models], Path(source).expanduser()
+    if not (isinstance(source, str) and source.casefold() in names) and source and path.exists():
+        name = path.resolve().name
+        own = f"{name} (own)" if name.casefold() in names else name  # not to be taken for ours
+        if path.is_dir():
+            return Map(own, "folder", settings, folder=path)
+        read_weights(path)
+        return Map(own, "learnt", settings, weights=path)
+    name = choose("map", str(source), names, "Or give a folder of maps, or trained weights.")
+    if name in PLAIN_MAPS:
+        return Map(name, name, settings)
+    return Map(
+        name, "learnt", settings, catalogue.salience_weights(name), caveat=models[name].caveat
+    )

@@ -1,0 +1,110 @@
+"""How well a density (H, W) predicts fixations (Bylinskii et al. 2019; Kümmerer et al. 2018).
+
+Fixations are (n, 2): x and y as fractions of the image's width and height, from its top left.
+"""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+_EPSILON = np.finfo(float).eps  # keeps the log of a zero finite, as in the MIT benchmark
+
+
+@dataclass(frozen=True)
+class Scores:
+    n_fixations: int
+    information_gain: float
+    auc: float
+    shuffled_auc: float  # NaN for a lone image
+    nss: float
+    cc: float
+    kl: float
+
+
+def score(
+    density: np.ndarray,
+    baseline: np.ndarray,
+    fixations: np.ndarray,
+    elsewhere: Sequence[np.ndarray],
+    sigma: float,
+) -> Scores:
+    """Every metric, given the fixations on each other image, and a blur in pixels for CC and KL."""
+    empirical = empirical_density(fixations, density.shape, sigma)
+    return Scores(
+        len(fixations),
+        information_gain(density, baseline, fixations),
+        auc(density, fixations),
+        shuffled_auc(density, fixations, np.concatenate(elsewhere)) if elsewhere else np.nan,
+        nss(density, fixations),
+        cc(density, empirical),
+        kl(density, empirical),
+    )
+
+
+def mean_scores(images: Sequence[Scores]) -> Scores:
+    """Information gain, the AUCs and NSS are means over fixations; CC and KL over images."""
+    counts, *columns = np.array([*map(astuple, images)]).T
+    by_fixation = np.average(columns[:4], axis=1, weights=counts).tolist()
+    return Scores(int(counts.sum()), *by_fixation, *np.mean(columns[4:], axis=1).tolist())
+
+
+def information_gain(density: np.ndarray, baseline: np.ndarray, fixations: np.ndarray) -> float:
+    """Bits a fixation: the mean of log₂ density - log₂ baseline. Both must sum to 1."""
+    ratio = (_at(density, fixations) + _EPSILON) / (_at(baseline, fixations) + _EPSILON)
+    return float(np.log2(ratio).mean())
+
+
+def auc(density: np.ndarray, fixations: np.ndarray) -> float:
+    """The chance that a fixated pixel outranks any pixel. A tie counts half."""
+    return _outranks(_at(density, fixations), density.ravel())
+
+
+def shuffled_auc(density: np.ndarray, fixations: np.ndarray, elsewhere: np.ndarray) -> float:
+    """As `auc`, against the places of the fixations on other images, which cancels centre bias."""
+    return _outranks(_at(density, fixations), _at(density, elsewhere))
+
+
+def nss(density: np.ndarray, fixations: np.ndarray) -> float:
+    """The mean z-score of the density at the fixations. 0 for a constant density."""
+    return float(_at(_z_scores(density), fixations).mean())
+
+
+def cc(density: np.ndarray, empirical: np.ndarray) -> float:
+    """Pearson r with the empirical density. 0 for a constant density."""
+    return float(np.mean(_z_scores(density) * _z_scores(empirical)))
+
+
+def kl(density: np.ndarray, empirical: np.ndarray) -> float:
+    """Σ empirical · ln(empirical / density), in nats. Both must sum to 1."""
+    return float(np.sum(empirical * np.log(_EPSILON + empirical / (density + _EPSILON))))
+
+
+def empirical_density(fixations: np.ndarray, shape: tuple[int, ...], sigma: float) -> np.ndarray:
+    """A Gaussian of `sigma` pixels on each fixated pixel, together normalised to sum 1."""
+    down, across = (
+        np.exp(-np.minimum(((np.arange(n) - centres[:, None]) / sigma) ** 2, 200) / 2)
+        for n, centres in zip(shape, _pixels(fixations, shape), strict=True)
+    )
+    total = down.T @ across
+    return total / total.sum()
+
+
+def _pixels(fixations: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    rows, columns = np.minimum(fixations[:, ::-1] * shape + 1e-9, np.subtract(shape, 1)).T
+    return rows.astype(int), columns.astype(int)
+
+
+def _at(values: np.ndarray, fixations: np.ndarray) -> np.ndarray:
+    return values[_pixels(fixations, values.shape)].astype(float)
+
+
+def _z_scores(values: np.ndarray) -> np.ndarray:
+    values = values.astype(float)
+    return (values - values.mean()) / values.std() if np.ptp(values) else np.zeros_like(values)
+
+
+def _outranks(positives: np.ndarray, negatives: np.ndarray) -> float:
+    ordered = np.sort(negatives)
+    below, up_to = (np.searchsorted(ordered, positives, side) for side in ("left", "right"))
+    return float((below + up_to).mean() / (2 * len(ordered)))

@@ -1,0 +1,42 @@
+"""The learnt part of ICF and DeepGaze: from features to a log density, up to a constant."""
+
+from itertools import pairwise
+
+import torch
+from torch import nn
+from torch.nn import functional as F
+
+from neurocomp.salience.blur import gaussian_blur
+
+_WIDTHS = (16, 32, 2, 1)
+_FINEST_BLUR = 0.5  # cells
+
+
+class Readout(nn.Module):
+    """Features at unit variance, 1 × 1 convolutions with ReLUs between, and a Gaussian blur."""
+
+    mean: torch.Tensor
+    sd: torch.Tensor
+
+    def __init__(self, n_features: int, upsampling: int) -> None:
+        super().__init__()
+        self.upsampling = upsampling
+        self.register_buffer("mean", torch.zeros(n_features))
+        self.register_buffer("sd", torch.ones(n_features))
+        self.first = nn.Linear(n_features, _WIDTHS[0])
+        layers = [nn.Linear(a, b) for a, b in pairwise(_WIDTHS)]
+        nn.init.ones_(layers[-2].bias)  # two ReLUs could otherwise both start dead
+        self.rest = nn.Sequential(*(part for layer in layers for part in (nn.ReLU(), layer)))
+        self.log_blur = nn.Parameter(torch.zeros(()))
+
+    def forward(
+        self, features: torch.Tensor, grid: tuple[int, int], dropout: float = 0
+    ) -> torch.Tensor:
+        """(images, h, w, channels) -> (images, *grid). `dropout` drops whole channels."""
+        # The first layer is linear, so it absorbs the scaling and may precede the upsampling.
+        weight = self.first.weight * F.dropout(1 / self.sd, dropout)
+        x = F.linear(features, weight, self.first.bias - weight @ self.mean)
+        if self.upsampling > 1:
+            x = F.interpolate(x.movedim(3, 1), scale_factor=self.upsampling, mode="bilinear")
+            x = x.movedim(1, 3)
+        return gaussian_blur(self.rest(x)[..., 0], _FINEST_BLUR + self.log_blur.exp(), grid)

@@ -1,0 +1,56 @@
+"""The areas of each subject that an identification covers, and what the rules leave of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurocomp.data.areas import areas_in, choose_area, voxels_in
+from neurocomp.data.studies import Subject
+from neurocomp.errors import InputError
+from neurocomp.prf.identification import MIN_VOXELS
+from neurocomp.prf.selection import Rules, select_voxels
+
+
+@dataclass(frozen=True, eq=False)
+class Area:
+    subject: Subject
+    name: str
+    voxels: np.ndarray  # indices: those selected, or all where pRFs are yet to be estimated
+    removed: dict[str, int]
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} of {self.subject.name}"
+
+
+def select_areas(subjects: Sequence[Subject], rois: Sequence[str], rules: Rules) -> list[Area]:
+    """The areas `rois` of every subject, or else all that each has."""
+    areas = []
+    for subject in subjects:
+        whose = f" for {subject.name}" * (len(subjects) > 1)
+        if not (present := areas_in(subject.rois)):
+            raise InputError(f"No voxel{whose} has an area in the column roi.")
+        names = [choose_area(roi, subject.rois, f"ROI{whose}") for roi in rois] or present
+        for name in dict.fromkeys(names):
+            voxels, removed = np.flatnonzero(voxels_in(name, subject.rois)), dict[str, int]()
+            if subject.prfs is not None:
+                prfs, responses = subject.prfs[:, voxels], subject.responses[:, voxels]
+                kept, removed = select_voxels(prfs, responses, rules)
+                voxels = voxels[kept]
+            areas.append(Area(subject, name, voxels, removed))
+    return areas
+
+
+def too_few(title: str, n_kept: int, removed: dict[str, int], rules: Rules) -> str:
+    """Why an area cannot be used."""
+    reasons = {
+        "invalid": "a missing value or sigma ≤ 0",
+        "eccentricity": f"an eccentricity outside {rules.min_eccentricity:.3g}° to "
+        f"{rules.max_eccentricity:.3g}° (--min-eccentricity, --max-eccentricity)",
+        "r2": f"an R² of {rules.min_r2:g} or less (--min-r2)",
+        "response": "a mean response of 0 or less (--no-positive)",
+    }
+    causes = "".join(f"; {n} have {reasons[rule]}" for rule, n in removed.items() if n)
+    total = n_kept + sum(removed.values())
+    return f"{title} is left with {n_kept} of {total} voxels, and needs {MIN_VOXELS}{causes}."
