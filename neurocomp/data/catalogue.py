@@ -70,7 +70,7 @@ class Recording(Entry):
     contrast_window: float
     min_r2: float
     map_scale: str
-    note: str  # shown with every result
+    caveat: str  # shown with every result and figure
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,7 +28,7 @@ _KAY_SHAPES = {
 def load_recording(name: str, entry: catalogue.Recording, progress: Progress) -> Study:
     with about(path := fetch_file(entry.file, progress)):
         images, subject, n_training = _READERS[name](path)
-    return Study(images, entry.radius, [subject], n_training, [entry.note])
+    return Study(images, entry.radius, [subject], n_training)
 
 
 def _miyawaki(path: Path) -> tuple[Images, Subject, int]:

@@ -49,8 +49,9 @@ def plot_confidence(result: IdentifyResult, ax: Axes | None = None) -> Axes:
             boxprops=box,
             medianprops=black,
         )
+        size = 2 if len(values) > 30 else 4
         jitter = rng.uniform(-0.3, 0.3, len(values)) * width
-        ax.plot(x + jitter, values, "o", color="0.1", alpha=0.45, ms=2, mew=0, zorder=3)
+        ax.plot(x + jitter, values, "o", color="0.1", alpha=0.45, ms=size, mew=0, zorder=3)
         accuracy = f"{100 * np.mean([row.accuracy for row in rows]):.1f}"
         ax.text(x, 0.97, accuracy, transform=ax.get_xaxis_transform(), ha="center", fontsize=8)
     bottom, top = ax.get_ylim()

@@ -66,7 +66,7 @@ def plot_rdms(result: RSAResult) -> Figure:
 def plot_scores(result: RSAResult, ax: Axes | None = None) -> Axes:
     """A bar a model, under the noise ceiling, with the bootstrap's intervals and verdicts."""
     models = result.models
-    ax = axes(ax, max(5.5, 2.5 + 0.6 * len(models)), 5)
+    ax = axes(ax, max(5.5, 2.5 + 0.6 * len(models)), 5 if len(models) < 4 else 7)
     spread = np.linspace(-0.2, 0.2, result.n_subjects) * (result.n_subjects > 1)
     for k, model in enumerate(models):
         ax.bar(k, model.score, 0.6, color=colour(k))

@@ -64,8 +64,9 @@ def overlay(picture: Image.Image, density: np.ndarray) -> Image.Image:
     grey.thumbnail((_OVERLAY_SIDE, _OVERLAY_SIDE))
     values = resized(density, grey.size)
     heat = Image.fromarray((values * (255 / values.max())).round().astype(np.uint8))
+    opacity = heat.point([round(200 * (0.15 + 0.85 * level / 255) ** 0.5) for level in range(256)])
     heat.putpalette(colormaps["inferno"](np.arange(256), bytes=True)[:, :3].tobytes())
-    return Image.blend(grey.convert("RGB"), heat.convert("RGB"), 0.6)
+    return Image.composite(heat.convert("RGB"), grey.convert("RGB"), opacity)
 
 
 def show_training(result: TrainingResult) -> Group:

@@ -74,7 +74,9 @@ def design(
     entry = recordings[name]
     rules = Rules(0, 2 * entry.radius, entry.min_r2, positive=False)
     study = load_recording(name, entry, progress)
-    return Design(name, study, rules, entry.contrast_window, entry.map_scale)
+    return Design(
+        name, study, rules, entry.contrast_window, entry.map_scale, caveats=[entry.caveat]
+    )
 
 
 def _stimuli(images: ImageSource, progress: Progress) -> Images:
