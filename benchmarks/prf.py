@@ -14,14 +14,14 @@ from PIL import Image
 import neurocomp
 from benchmarks import peers
 from benchmarks.common import in_new_process, report, timed
-from neurocomp.data import aperture, catalogue
+from neurocomp.data import catalogue, thesis_stimuli
 from neurocomp.prf import predict
 from neurocomp.progress import silent
 from neurocomp.salience.weights import read_weights
 
 
 def stimuli():
-    return aperture.from_catalogue(catalogue.crops()["samples45"], silent).sources
+    return thesis_stimuli.from_catalogue(catalogue.crops()["samples45"], silent).sources
 
 
 def voxels(n):

@@ -11,7 +11,7 @@ from PIL import Image
 
 import neurocomp
 from neurocomp import InputError
-from neurocomp.data import aperture, catalogue
+from neurocomp.data import catalogue, thesis_stimuli
 from neurocomp.prf import predict
 from neurocomp.prf.template import template_prfs
 from neurocomp.progress import silent
@@ -51,7 +51,7 @@ def test_the_sample_crops_do_not_overlap():
 
 def test_the_thesiss_stimuli_fade_into_grey(real_data):
     folder = real_data("bsds45")
-    stimuli = aperture.from_catalogue(catalogue.crops()["bsds45"], silent)
+    stimuli = thesis_stimuli.from_catalogue(catalogue.crops()["bsds45"], silent)
     crops = pd.read_csv(folder / "crops.csv")
     assert [f"{label}.jpg" for label in stimuli.labels] == [*crops.file]
     _, name, left, top, width, height = crops.to_numpy().tolist()[7]

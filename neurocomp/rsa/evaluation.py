@@ -45,7 +45,7 @@ def evaluate(
     """Score `models`, each (layers, pairs), against `brain` (subjects, pairs).
 
     If any model has several layers, all are scored by repeated cross-validation on shared splits.
-    Otherwise nothing is fitted, and they are scored on all pairs. See docs/methods.md.
+    Otherwise nothing is fitted, and they are scored on all pairs. See docs/rsa.md.
     """
     check_settings(bootstrap, seed)
     metric = metric_name(metric)

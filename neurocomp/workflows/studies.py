@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from neurocomp.data import aperture, catalogue
+from neurocomp.data import catalogue, thesis_stimuli
 from neurocomp.data.arrays import split_name
 from neurocomp.data.cache import cached, code_digest, digest
 from neurocomp.data.images import Images, ImageSource, load_images
@@ -68,7 +68,7 @@ def design(
         pictures = _stimuli(_DEFAULT_CROPS if images is None else images, progress)
         if len(pictures) > MAX_SIMULATED_IMAGES:
             raise InputError(f"At most {MAX_SIMULATED_IMAGES} images can be simulated.")
-        pictures = pictures if crops or images is None else aperture.in_aperture(pictures)
+        pictures = pictures if crops or images is None else thesis_stimuli.in_aperture(pictures)
         study = _simulated(pictures, seed, cache, progress)
         return Design(name, study, _THESIS_RULES, caveats=[SIMULATED_CAVEAT])
     entry = recordings[name]
@@ -81,7 +81,7 @@ def design(
 
 def _stimuli(images: ImageSource, progress: Progress) -> Images:
     if isinstance(images, str) and (entry := catalogue.crops().get(images.casefold())):
-        return aperture.from_catalogue(entry, progress)
+        return thesis_stimuli.from_catalogue(entry, progress)
     return load_images(images)
 
 
@@ -101,7 +101,7 @@ def _own(images: Images, responses: Any, prfs: Any, radius: float) -> Design:
         subjects.append(subject)
         notes += [f"{name}: {note}" if len(names) > 1 else note for note in assumed]
 
-    scale = radius / aperture.RADIUS
+    scale = radius / thesis_stimuli.RADIUS
     rules = replace(
         _THESIS_RULES,
         min_eccentricity=scale * _THESIS_RULES.min_eccentricity,
@@ -134,9 +134,9 @@ def _simulated(images: Images, seed: int, cache: bool, progress: Progress) -> St
         progress(task := "Simulating observers", 0, 1)
         size, filter = (_ENERGY_SIZE, _ENERGY_SIZE), Image.Resampling.LANCZOS
         grey = [images.picture(k).convert("F").resize(size, filter) for k in range(len(images))]
-        energy = simulation.oriented_energy(np.array(grey) / 255, aperture.RADIUS)
+        energy = simulation.oriented_energy(np.array(grey) / 255, thesis_stimuli.RADIUS)
         observers = [
-            np.vstack(simulation.simulate_observer(energy, aperture.RADIUS, rng))
+            np.vstack(simulation.simulate_observer(energy, thesis_stimuli.RADIUS, rng))
             for rng in np.random.default_rng(seed).spawn(len(_OBSERVERS))
         ]
         progress(task, 1, 1)
@@ -148,4 +148,4 @@ def _simulated(images: Images, seed: int, cache: bool, progress: Progress) -> St
         Subject(name, values[4:], np.arange(len(images)), rois, values[:4])
         for name, values in zip(_OBSERVERS, cached(key, str, compute, cache)[1], strict=True)
     ]
-    return Study(images, aperture.RADIUS, subjects)
+    return Study(images, thesis_stimuli.RADIUS, subjects)
