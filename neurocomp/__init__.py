@@ -18,11 +18,14 @@ if TYPE_CHECKING:
         run_cka,
         run_features,
         run_fetch,
+        run_glm,
         run_list,
+        run_prf_fit,
         run_prf_identify,
         run_rsa,
         run_salience,
         run_salience_train,
+        run_searchlight,
     )
 
 __all__ = [
@@ -36,11 +39,14 @@ __all__ = [
     "run_cka",
     "run_features",
     "run_fetch",
+    "run_glm",
     "run_list",
+    "run_prf_fit",
     "run_prf_identify",
     "run_rsa",
     "run_salience",
     "run_salience_train",
+    "run_searchlight",
 ]
 
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from neurocomp.data.arrays import split_name
 from neurocomp.data.rdm_files import load_rdms
 from neurocomp.data.rdms import RDMs
+from neurocomp.data.scans import find_scans
 from neurocomp.errors import InputError
 from neurocomp.networks.network import Network
 from neurocomp.report import catalogue as catalogue_report
@@ -19,15 +20,19 @@ from neurocomp.report import features as features_report
 from neurocomp.report import prf as prf_report
 from neurocomp.report import rsa as rsa_report
 from neurocomp.report import salience as salience_report
+from neurocomp.report import scans as scans_report
 from neurocomp.report.output import write_json
 from neurocomp.workflows import (
     catalogue,
     cka,
     features,
+    glm,
+    prf_fit,
     prf_identify,
     rsa,
     salience,
     salience_train,
+    searchlight,
 )
 from neurocomp.workflows.prf_models import PREFIX
 
@@ -35,7 +40,17 @@ __all__ = ["Network", "RDMs", "load_rdms"]
 
 R = TypeVar("R")
 _RESULT = "result.json"
-_INPUTS = ("images", "brain", "model_rdms", "model", "map", "responses", "prfs", "fixations")
+_INPUTS: tuple[str, ...] = (
+    "images",
+    "brain",
+    "model_rdms",
+    "model",
+    "map",
+    "responses",
+    "prfs",
+    "fixations",
+)
+_INPUTS += ("bold", "apertures", "events", "confounds", "conditions", "mask")
 
 
 def _with_out(
@@ -85,6 +100,8 @@ def _paths(option: Any) -> Iterator[Path]:
         for item in option.values() if isinstance(option, Mapping) else option:
             yield from _paths(item)
     elif isinstance(option, str | os.PathLike):
+        with suppress(InputError):
+            yield from find_scans(option)[0]
         with suppress(InputError):  # the workflow reports what is missing
             path = Path(os.fspath(option).removeprefix(PREFIX)).expanduser()
             yield path if path.is_dir() else split_name(option)[0]
@@ -97,6 +114,11 @@ run_salience_train = _with_out(
     salience_train.run_salience_train,
     salience_report.write_training,
     salience_report.TRAINING_FILES,
+)
+run_glm = _with_out(glm.run_glm, scans_report.write_glm, scans_report.GLM_FILES)
+run_prf_fit = _with_out(prf_fit.run_prf_fit, scans_report.write_fit, scans_report.FIT_FILES)
+run_searchlight = _with_out(
+    searchlight.run_searchlight, scans_report.write_searchlight, scans_report.SEARCHLIGHT_FILES
 )
 run_features = _with_out(features.run_features, features_report.write, features_report.FILES)
 run_cka = _with_out(cka.run_cka, cka_report.write, cka_report.FILES)

@@ -28,7 +28,7 @@ def test_the_default_is_simulated_and_says_so_everywhere(cli, tmp_path):
         assert row["accuracy"] > 0.1 and row["p"] < 0.01 and len(row["confidence"]) == 45
         assert row["n_voxels"] + sum(row["removed"].values()) == 1500
     assert all(pd.read_csv(path).simulated.all() for path in tmp_path.glob("*.csv"))
-    assert len([*tmp_path.glob("*.png")]) == 4 and len([*tmp_path.glob("stimuli/*")]) == 45
+    assert len([*tmp_path.glob("*.png")]) == 4 and len([*tmp_path.glob("prepared_stimuli/*")]) == 45
 
     again = [sys.executable, "-X", "importtime", "-m", "neurocomp", *command]
     run = subprocess.run(again, capture_output=True, text=True, check=True)

@@ -106,7 +106,7 @@ def test_arrays_in_either_orientation(run, responses, prfs, tmp_path):
     same(run(), run(responses=f"{tmp_path}/all.mat:t", prfs=f"{tmp_path}/all.mat:fit"))
     same(run(), run(responses=responses.set_index("image").T))
     bare = run(responses=values, prfs=prfs[["x", "y", "sigma", "r2"]].to_numpy())
-    assert bare.rois == ("all",) and len(bare.notes) == 2
+    assert bare.rois == ("all",) and len(bare.notes) == 3
 
 
 def test_policies_that_keep_the_result(run, responses, prfs):

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from neurocomp.cli import catalogue, cka, features, prf_identify, rsa, salience
+from neurocomp.cli import catalogue, cka, features, prf_identify, rsa, salience, scans
+from neurocomp.cli.running import ManyValues
 from neurocomp.version import __version__
 
 app = typer.Typer(
@@ -15,6 +16,9 @@ app = typer.Typer(
 )
 app.command("rsa")(rsa.command)
 app.command("prf-identify")(prf_identify.command)
+app.command("glm", cls=ManyValues)(scans.glm_command)
+app.command("prf-fit", cls=ManyValues)(scans.prf_fit_command)
+app.command("searchlight")(scans.searchlight_command)
 app.command("salience")(salience.command)
 app.command("salience-train")(salience.train_command)
 app.command("features")(features.command)

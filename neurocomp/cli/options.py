@@ -34,6 +34,32 @@ Dataset = Annotated[str | None, option(DATA, "NAME", "kriegeskorte92 (the defaul
 Images = Annotated[
     Path | None, option(DATA, "DIR", "Your own images, in natural order (2 before 10).")
 ]
+ModelRdms = Annotated[
+    list[str] | None,
+    option(MODELS, "FILE[:NAME]", "Ready-made RDMs. A file is a model; its RDMs are layers."),
+]
+Separate = Annotated[
+    bool, option(MODELS, None, "Make each RDM of such a file a model of its own.", "--separate")
+]
+Metric = Annotated[
+    str,
+    option(
+        STATISTICS,
+        "NAME",
+        "tau-a, tau-b, spearman, rho-a, pearson, cosine, corr-cov or cosine-cov.",
+    ),
+]
+CONDITIONS = "A table of the image, and the run, of each volume or row of the responses."
+_MASK = "Brain images: a mask, a folder or quoted pattern of masks named by area, or an atlas."
+Responses = Annotated[
+    list[str] | None,
+    option(DATA, "FILE[:NAME]", "A row or volume an image, as from `glm`. One for each subject."),
+]
+Conditions = Annotated[list[str] | None, option(DATA, "FILE", CONDITIONS)]
+Mask = Annotated[str | None, option(DATA, "FILE[:ATLAS]", _MASK)]
+Masks = Annotated[
+    list[str] | None, option(DATA, "FILE[:ATLAS]", f"{_MASK} For all subjects, or for each.")
+]
 Radius = Annotated[
     float | None, option(DATA, "DEGREES", "Half the images' width, edge to edge, for pRFs.")
 ]

@@ -21,15 +21,20 @@ Dataset = Annotated[
 Images = Annotated[
     str | None, o.option(o.DATA, "DIR", "Your images as they were shown; or bsds45, the thesis's.")
 ]
-Responses = Annotated[
-    list[str] | None,
-    o.option(o.DATA, "FILE[:NAME]", "A row an image, a column a voxel. Repeat for each subject."),
-]
 Prfs = Annotated[
     list[str] | None,
     o.option(
-        o.DATA, "FILE[:NAME]", "A row a voxel: voxel, x, y, sigma, r2, roi. In degrees, y up."
+        o.DATA, "FILE[:NAME]", "A row a voxel (voxel, x, y, sigma, r2, roi), or a folder of maps."
     ),
+]
+Convention = Annotated[
+    str | None,
+    o.option(
+        o.DATA, "TOOL", "Of the pRFs: mrvista[-flipped], analyzeprf, nsd, prfpy or neuropythy."
+    ),
+]
+DegreesPerPixel = Annotated[
+    float | None, o.option(o.DATA, "N", "Of the mapping stimulus, for analyzeprf.")
 ]
 Nearest = Annotated[
     float | None, o.option(VOXELS, "DEGREES", "Default: 0.5, in proportion to a radius of 5.5.")
@@ -57,8 +62,12 @@ def command(
     roi: Rois = None,
     dataset: Dataset = None,
     images: Images = None,
-    responses: Responses = None,
+    responses: o.Responses = None,
+    conditions: o.Conditions = None,
     prfs: Prfs = None,
+    convention: Convention = None,
+    degrees_per_pixel: DegreesPerPixel = None,
+    mask: o.Masks = None,
     radius: o.Radius = None,
     min_eccentricity: Nearest = None,
     max_eccentricity: Farthest = None,

@@ -3,28 +3,28 @@ from typing import Annotated
 from neurocomp.cli import options as o
 from neurocomp.cli.running import run
 
-Roi = Annotated[str | None, o.option(o.DATA, "NAME", "IT (the default), or EVC in cichy92.")]
+Roi = Annotated[
+    str | None, o.option(o.DATA, "NAME", "IT (the default), EVC in cichy92, or one of --mask.")
+]
 Brain = Annotated[
     list[str] | None,
     o.option(o.DATA, "FILE[:NAME]", "Your own RDMs, one a subject. Repeat for several files."),
 ]
-ModelRdms = Annotated[
-    list[str] | None,
-    o.option(o.MODELS, "FILE[:NAME]", "Ready-made RDMs. A file is a model; its RDMs are layers."),
-]
-Separate = Annotated[
-    bool, o.option(o.MODELS, None, "Make each RDM of such a file a model of its own.", "--separate")
-]
-Metric = Annotated[
-    str, o.option(o.STATISTICS, "NAME", "tau-a, tau-b, spearman, rho-a, pearson or cosine.")
+BrainDistance = Annotated[
+    str,
+    o.option(
+        o.STATISTICS,
+        "NAME",
+        "Of responses: correlation, cosine, euclidean, mahalanobis, crossnobis.",
+    ),
 ]
 Bootstrap = Annotated[int, o.option(o.STATISTICS, "N", "Draws of subjects and images; 0 for none.")]
 
 
 def command(
     model: o.Models = None,
-    model_rdms: ModelRdms = None,
-    separate: Separate = False,
+    model_rdms: o.ModelRdms = None,
+    separate: o.Separate = False,
     layers: o.Layers = None,
     distance: o.Distance = "correlation",
     input_size: o.InputSize = None,
@@ -32,8 +32,12 @@ def command(
     roi: Roi = None,
     images: o.Images = None,
     brain: Brain = None,
+    responses: o.Responses = None,
+    conditions: o.Conditions = None,
+    mask: o.Masks = None,
     radius: o.Radius = None,
-    metric: Metric = "tau-a",
+    brain_distance: BrainDistance = "correlation",
+    metric: o.Metric = "tau-a",
     normalize: o.Normalize = "none",
     bootstrap: Bootstrap = 1000,
     seed: o.Seed = 0,

@@ -10,9 +10,25 @@ from typing import Any
 import typer
 from rich import progress as bars
 from rich.console import Console, RenderableType
+from typer.core import TyperCommand
 
 from neurocomp.errors import InputError
 from neurocomp.progress import Progress
+
+
+class ManyValues(TyperCommand):
+    """A command whose repeatable options also take several values, as in `--bold run*.nii`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        repeatable = {name for option in self.params if option.multiple for name in option.opts}
+        spelled, option = list[str](), None
+        for word in args:
+            if word.startswith("-"):
+                option = word.partition("=")[0]
+            elif option in repeatable and spelled[-1] != option:
+                spelled.append(option)
+            spelled.append(word)
+        return super().parse_args(ctx, spelled)
 
 
 def run(

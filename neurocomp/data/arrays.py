@@ -12,23 +12,33 @@ from neurocomp.data.hdf5 import read_hdf5
 from neurocomp.data.matlab import read_mat
 from neurocomp.errors import InputError, choose, listing
 
-TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+
+
+def name_splits(source: str | os.PathLike[str]) -> Iterator[tuple[Path, str | None]]:
+    """Each way to read PATH[:NAME]. Either part may hold colons."""
+    text = os.fspath(source)
+    for cut in [len(text), *(match.start() for match in re.finditer(":", text))]:
+        yield Path(text[:cut]).expanduser(), text[cut + 1 :] or None
 
 
 def split_name(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    """Split FILE[:NAME]. Either part may hold colons."""
-    text = os.fspath(source)
-    for cut in [len(text), *(match.start() for match in re.finditer(":", text))]:
-        if (path := Path(text[:cut]).expanduser()).is_file():
-            return path, text[cut + 1 :] or None
-    raise InputError(f"No such file: {text}")
+    """The file and the name of FILE[:NAME]."""
+    for path, name in name_splits(source):
+        if path.is_file():
+            return path, name
+    raise InputError(f"No such file: {os.fspath(source)}")
+
+
+def is_text_file(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(_TEXT_SUFFIXES)
 
 
 def read_variables(path: Path) -> dict[str, Any]:
     readers = {".mat": read_mat, ".npy": _read_numpy, ".npz": _read_numpy}
     readers |= {".h5": read_hdf5, ".hdf5": read_hdf5}
     if path.suffix.lower() not in readers:
-        raise InputError(f"Numbers are read from {listing([*readers, *TEXT_SUFFIXES])} files.")
+        raise InputError(f"Numbers are read from {listing([*readers, *_TEXT_SUFFIXES])} files.")
     try:
         return readers[path.suffix.lower()](path)
     except InputError:
@@ -51,23 +61,30 @@ def _read_numpy(path: Path) -> dict[str, Any]:
 def flatten(group: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     """Fields of structs as `struct.field`, except in the MATLAB toolbox's struct of RDMs."""
     for key, value in group.items():
-        if isinstance(value, dict) and "RDM" not in value:
+        if _is_plain_struct(value):
             yield from flatten(value, f"{prefix}{key}.")
+        elif isinstance(value, list) and value and all(map(_is_plain_struct, value)):
+            yield from flatten({str(k): x for k, x in enumerate(value, 1)}, f"{prefix}{key}.")
         else:
             yield prefix + key, value
 
 
-def pick_matrix(variables: Mapping[str, Any], name: str | None) -> np.ndarray:
-    """The numeric array of two axes that is called `name`, or else the only one."""
-    matrices = {
-        key: value
+def _is_plain_struct(value: Any) -> bool:
+    return isinstance(value, dict) and "RDM" not in value
+
+
+def pick_array(variables: Mapping[str, Any], name: str | None, n_axes: int = 2) -> np.ndarray:
+    """The numeric array of `n_axes` that is called `name`, or else the only one, as floats."""
+    arrays = {
+        key: value if value.ndim == n_axes else value.squeeze()
         for key, value in variables.items()
-        if isinstance(value, np.ndarray) and value.squeeze().ndim == 2
-        if value.dtype.kind in "biuf"
+        if isinstance(value, np.ndarray) and n_axes in (value.ndim, value.squeeze().ndim)
+        if value.dtype.kind in "biuf" and value.size
     }
-    if not matrices:
+    if not arrays:
         shapes = (f"{key} {getattr(value, 'shape', '')}" for key, value in variables.items())
-        raise InputError(f"It holds no matrix of numbers, only: {listing(shapes)}.")
-    if name is None and len(matrices) > 1:
-        raise InputError(f"It holds several matrices: {listing(matrices)}. Pick one by FILE:NAME.")
-    return matrices[choose("variable", name or next(iter(matrices)), matrices)].squeeze()
+        raise InputError(f"It holds no numbers on {n_axes} axes, only: {listing(shapes)}.")
+    if name is None and len(arrays) > 1:
+        raise InputError(f"It holds several arrays: {listing(arrays)}. Pick one by FILE:NAME.")
+    array = arrays[choose("variable", name or next(iter(arrays)), arrays)]
+    return array.astype(np.result_type(array, np.float32), copy=False)

@@ -16,16 +16,34 @@ Spellings = Mapping[str, Sequence[str]]
 """For each column that is wanted, the headings that it may have besides its own name."""
 
 
+# Several of these often stand side by side, and the one under its own name is meant.
+_LABELS = ("image", "voxel", "roi", "run")
+_UNIT = re.compile(r"[(\[](.*)[)\]]|[_ ](deg(?:rees)?|dva|px|pix(?:els)?|rad|percent)$")
+_UNITS = {"degrees": r"(visual )?deg.*|dva|°|", "pixels": r"px|pix.*|"}
+
+
+class MissingColumnError(InputError):
+    """A table lacks a column that is needed."""
+
+
 @dataclass(frozen=True)
 class Columns:
     cells: dict[str, Any]  # lists of text, or else arrays
     headings: dict[str, str]  # as they were written
+    others: dict[str, Any]  # the columns that were not asked for, by heading
 
     def __contains__(self, name: str) -> bool:
         return name in self.cells
 
     def text(self, name: str) -> tuple[str, ...]:
         return as_text(self.cells[name])
+
+    def require_unit(self, names: Sequence[str], unit: str) -> None:
+        """Refuse a heading that states another unit, as `sigma (px)` does for degrees."""
+        for heading in (self.headings[name] for name in names if name in self):
+            stated = _UNIT.search(heading.casefold().strip())
+            if stated and not re.fullmatch(_UNITS[unit], stated[1] or stated[2] or ""):
+                raise InputError(f"The column {heading!r} must be in {unit}. Convert it.")
 
     def numbers(self, names: Sequence[str]) -> np.ndarray:
         """Float64 (names, rows). One decimal mark holds for them all."""
@@ -38,34 +56,36 @@ class Columns:
 
 def heading_key(heading: str) -> str:
     """A heading less its case, spacing and unit: `Sigma (deg)` is `sigma`, and `R²` is `r2`."""
-    bare = re.sub(r"[(\[].*[)\]]|[_ ](deg(rees)?|dva|px|percent)$", "", heading.casefold().strip())
+    bare = _UNIT.sub("", heading.casefold().strip())
     return re.sub(r"[\W_]", "", bare.replace("²", "2"))
 
 
 def pick_columns(
     table: Sequence[tuple[str, Any]], spellings: Spellings, required: Sequence[str]
 ) -> Columns:
-    """From (heading, values). A column under its own name wins over one under another spelling."""
+    """From (heading, values)."""
     keys = [heading_key(heading) for heading, _ in table]
     found = {}
     for name, others in spellings.items():
         places = [k for k, key in enumerate(keys) if key == name]
-        places = places or [k for k, key in enumerate(keys) if key in others]
+        if not places or name not in _LABELS:
+            places += [k for k, key in enumerate(keys) if key in others]
         if len(places) > 1:
             twins = listing(table[k][0] for k in places)
             raise InputError(f"Each of {twins} could be the column {name}. Keep one.")
         if places:
             found[name] = table[places[0]]
     if missing := [name for name in required if name not in found]:
-        raise InputError(
+        raise MissingColumnError(
             f"It has no column {listing(missing)}. It needs {listing(required)}, "
-            f"and has {listing(heading for heading, _ in table)}."
+            f"and has {listing(heading or 'one unnamed' for heading, _ in table)}."
         )
     cells = {name: x if isinstance(x, list) else np.ravel(x) for name, (_, x) in found.items()}
-    if len({len(values) for values in cells.values()}) > 1:
+    if len(sizes := {len(values) for values in cells.values()}) > 1 or 0 in sizes:
         lengths = listing(f"{name} {len(values)}" for name, values in cells.items())
-        raise InputError(f"Its columns differ in length: {lengths}.")
-    return Columns(cells, {name: heading for name, (heading, _) in found.items()})
+        raise InputError(f"Its columns must have one length, above 0: {lengths}.")
+    headings = {name: heading for name, (heading, _) in found.items()}
+    return Columns(cells, headings, {k: x for k, x in table if k not in headings.values()})
 
 
 def columns_of_text(text: str, spellings: Spellings, required: Sequence[str]) -> Columns:
@@ -77,7 +97,8 @@ def columns_of_text(text: str, spellings: Spellings, required: Sequence[str]) ->
 
 def frame_as_text(frame: Any) -> str:
     """A DataFrame as it would be saved. An index of mere row numbers is left out."""
-    return frame.to_csv(sep="\t", index=any(frame.index.names) or frame.index.dtype.kind != "i")
+    counts = not any(frame.index.names) and [*frame.index] == [*range(len(frame))]
+    return frame.to_csv(sep="\t", index=not counts)
 
 
 def split_table(
@@ -94,7 +115,8 @@ def split_table(
         (s for s in "\t;|, " if sample and median_low(map(len, split_lines(sample, s))) > 1), ","
     )
     rows = [row for row in split_lines(lines, separator) if any(row)]
-    while rows and " " in rows[-1][0] and not any(map(is_number, rows[-1][1:])):
+    is_numeric = bool(rows) and any(map(is_number, rows[len(rows) // 2][1:]))
+    while is_numeric and " " in rows[-1][0] and not any(map(is_number, rows[-1][1:])):
         del rows[-1]
     if len(rows) < 2:
         raise InputError("It holds no table: a header, and rows of numbers below it.")
@@ -104,6 +126,7 @@ def split_table(
     )
     first = next((k for k, row in enumerate(rows[:100]) if is_header(row)), spanning)
     header, *body = rows[first:]
+    header = header[1:] if header[0] == "#" else header  # as numpy.savetxt writes it
     if not body:
         raise InputError("It has a header, but no rows.")
     if all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body):

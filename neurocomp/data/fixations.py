@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.alignment import label_key, label_keys, positions
-from neurocomp.data.arrays import TEXT_SUFFIXES, read_variables, split_name
+from neurocomp.data.arrays import is_text_file, read_variables, split_name
 from neurocomp.data.columns import columns_of_text, frame_as_text
 from neurocomp.data.images import Images
 from neurocomp.data.tables import read_text
@@ -27,14 +27,17 @@ def load_fixations(source: Any, images: Images) -> tuple[list[np.ndarray], list[
     if not isinstance(source, str | os.PathLike):
         raise InputError("Fixations are a file or a DataFrame with the columns image, x and y.")
     with about(path := split_name(source)[0]):
-        is_text = path.suffix.lower() in TEXT_SUFFIXES
+        is_text = is_text_file(path)
         found = _from_text(read_text(path)) if is_text else _from_osie(read_variables(path))
         return _on_images(found, images)
 
 
 def _from_text(text: str) -> dict[str, np.ndarray]:
     columns = columns_of_text(text, _SPELLINGS, tuple(_SPELLINGS))
+    columns.require_unit(["x", "y"], "pixels")
     points, labels = columns.numbers(["x", "y"]).T, columns.text("image")
+    if "" in labels:
+        raise InputError(f"{labels.count('')} fixations name no image. Fill in every row.")
     keys, rows = {label: label_key(label) for label in set(labels)}, defaultdict(list)
     for row, label in enumerate(labels):
         rows[keys[label]].append(row)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from neurocomp.data.alignment import label_key, label_keys, positions
-from neurocomp.data.arrays import flatten, pick_matrix, read_variables
+from neurocomp.data.arrays import flatten, pick_array, read_variables
 from neurocomp.data.images import FORMATS, SUFFIXES, in_folder
 from neurocomp.errors import InputError, about
 
@@ -29,7 +29,7 @@ def read_map(path: Path, size: tuple[int, int]) -> np.ndarray:
     """Float32 (h, w) with a maximum of 1, for an image of `size`. Log densities are undone."""
     with about(path):
         if path.suffix.lower() in _ARRAY_SUFFIXES:
-            values = pick_matrix(dict(flatten(read_variables(path))), None).astype(float)
+            values = pick_array(dict(flatten(read_variables(path))), None).astype(float)
         else:
             values = _grey_values(path)
         if np.isnan(values).any() or values.max() == np.inf:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.alignment import align, is_counting
-from neurocomp.data.arrays import TEXT_SUFFIXES, flatten, read_variables, split_name
+from neurocomp.data.arrays import flatten, is_text_file, read_variables, split_name
 from neurocomp.data.hdf5 import as_text, from_rsatoolbox
 from neurocomp.data.images import counting_labels
 from neurocomp.data.rdm_text import rdms_from_cells
@@ -43,7 +43,7 @@ def load_rdms(source: RDMSource, n_images: int | None = None) -> RDMs:
 
 
 def _load_file(path: Path, name: str | None, n_images: int | None) -> RDMs:
-    if path.suffix.lower() in TEXT_SUFFIXES:
+    if is_text_file(path):
         return _named(rdms_from_cells(split_cells(read_text(path)), n_images), name)
     content = read_variables(path)
     if "dissimilarities" in content and "pattern_descriptors" in content:

@@ -1,17 +1,19 @@
 """What an identification starts from: images, and subjects' responses to them, in one order."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from neurocomp.data.alignment import label_key, label_keys, positions
+from neurocomp.data.alignment import is_counting, label_key, label_keys, positions
+from neurocomp.data.grids import Volume, Voxels
 from neurocomp.data.images import Images
-from neurocomp.data.prfs import load_prfs
+from neurocomp.data.masks import Mask
+from neurocomp.data.patterns import patterns_of
+from neurocomp.data.prfs import PRFs
 from neurocomp.data.responses import Responses, load_responses
-from neurocomp.errors import InputError, listing
-
-MAX_RESPONSES = 250_000_000  # images × voxels of one subject
+from neurocomp.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,13 @@ class Subject:
     shown: np.ndarray  # (trials,): the image of each
     rois: tuple[str, ...]  # each voxel's label
     prfs: np.ndarray | None = None  # (4, voxels): x, y, σ and R²; None if they must be estimated
+
+    @cached_property
+    def is_centred(self) -> bool:
+        """Whether each voxel's mean is as good as 0, as after z-scoring, so its sign is noise."""
+        values = self.responses[:, np.isfinite(self.responses).all(axis=0)]
+        mean, sd = values.mean(axis=0), values.std(axis=0)
+        return bool(sd.any() and np.mean(np.abs(mean[sd > 0]) < 0.07 * sd[sd > 0]) > 0.9)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,62 +41,100 @@ class Study:
     notes: list[str] = field(default_factory=list)
 
 
-def own_subject(name: str, images: Images, responses: Any, prfs: Any) -> tuple[Subject, list[str]]:
-    """A user's responses and pRFs, matched by label, and notes on what was assumed."""
-    fits, given = load_prfs(prfs), load_responses(responses)
-    if not given.oriented and _is_turned(given, images, fits.values.shape[1]):
-        given = given.turned()
-    if given.values.size > MAX_RESPONSES:
-        raise InputError(f"There are over {MAX_RESPONSES:,} responses. Give the visual areas only.")
-    values, notes = _by_image(given, images)
-    notes += fits.notes
-
-    n_voxels, n_fits = values.shape[1], fits.values.shape[1]
-    if given.voxels and fits.voxels:
-        wanted = label_keys(given.voxels, "the responses", "voxel")
-        own = label_keys(fits.voxels, "the pRFs", "voxel")
-        order = positions(own, "the pRF table", wanted, "the responses", "voxel")
-        notes += [f"{n_fits - n_voxels} pRFs have no responses."] * (n_fits > n_voxels)
-    elif n_voxels == n_fits:
-        order = list(range(n_voxels))
-        notes.append("For lack of labels, responses and pRFs are taken to have one voxel order.")
-    else:
-        raise InputError(f"There are responses of {n_voxels} voxels, but {n_fits} pRFs.")
-    rois = tuple(fits.rois[k] for k in order) if fits.rois else ("all",) * n_voxels
-    return Subject(name, values, np.arange(len(images)), rois, fits.values[:, order]), notes
-
-
-def _is_turned(responses: Responses, images: Images, n_voxels: int) -> bool:
-    """Whether the images run along the columns, by their labels or else by their number."""
-    keys = {*map(label_key, images.labels)}
-    down, across = (
-        {*map(label_key, x or ())} == keys for x in (responses.images, responses.voxels)
+def own_subject(
+    name: str, images: Images, responses: Any, conditions: Any, prfs: PRFs, mask: Mask | None
+) -> tuple[Subject, list[str]]:
+    """A user's responses and pRFs, matched by place or label, and notes on what was assumed."""
+    within, what = (mask.place, "the mask") if mask else (prfs.place, "the pRFs")
+    given = load_responses(responses, within, what)
+    given = given if conditions is None else given.described(conditions)
+    patterns = patterns_of(given, images.labels, len(images))
+    columns, rows, place, notes = _common_voxels(patterns.responses, prfs)
+    rois = tuple(prfs.rois[k] for k in rows) if prfs.rois else None
+    if mask:
+        if not place:
+            raise InputError("--mask goes with brain images. Tables have the column roi.")
+        inside, entries = place.shared(mask.place, ("the responses", "the mask"))
+        columns, rows = columns[inside], rows[inside]
+        if mask.names_areas or not rois:
+            rois = tuple(mask.rois[k] for k in entries)
+        else:
+            rois = tuple(rois[k] for k in inside)
+        notes += mask.notes
+    if not rois:
+        notes.append("The pRFs have no column roi, so all voxels count as one area.")
+    values = replace(
+        patterns, responses=replace(given, values=patterns.responses.values[:, columns])
     )
-    if down or (across and len(images) != n_voxels):
-        return not down
-    return responses.values.shape == (n_voxels, len(images)) and len(images) != n_voxels
+    subject = Subject(
+        name,
+        values.means().astype(float),
+        np.arange(len(images)),
+        rois or ("all",) * len(rows),
+        prfs.values[:, rows],
+    )
+    return subject, [*patterns.notes, *prfs.notes, *notes]
 
 
-def _by_image(responses: Responses, images: Images) -> tuple[np.ndarray, list[str]]:
-    """(images, voxels), with the repeats of an image averaged."""
-    values, notes = responses.values, []
-    if responses.images:
-        keys, shown = label_keys(images.labels, "the folder"), [*map(label_key, responses.images)]
-        positions(shown, "the response table", keys, "the images")
-        rows = positions(keys, "the folder of images", shown, "the responses")
-        counts, sums = np.bincount(rows), np.zeros((len(images), values.shape[1]))
-        with np.errstate(invalid="ignore"):
-            np.add.at(sums, rows, values)
-        if len(values) > len(images):
-            notes.append(f"Repeats were averaged: {len(values)} rows gave {len(images)} images.")
-        values = sums / counts[:, None]
-    elif len(values) == len(images):
-        notes.append(f"For lack of labels, rows are taken to be {listing(images.labels, 4)}.")
-    else:
-        raise InputError(f"There are {len(images)} images, but {len(values)} rows of responses.")
-    if (empty := np.flatnonzero(~np.isfinite(values).any(axis=1))).size:
-        raise InputError(
-            f"The responses to {listing(images.labels[k] for k in empty)} are missing. "
-            "Leave those out of both the images and the responses."
+def _common_voxels(
+    responses: Responses, prfs: PRFs
+) -> tuple[np.ndarray, np.ndarray, Voxels | None, list[str]]:
+    """Their columns in the responses and in the pRFs, their place if that is known, and notes."""
+    n_voxels, n_fits = responses.values.shape[1], prfs.values.shape[1]
+    own, theirs = responses.place, prfs.place
+    labels = prfs.voxels or _labels_among(prfs.other_columns, responses.voxels)
+    if known := own or theirs:
+        # Vertices have one order. The voxels of a volume have several, so they need labels.
+        by_order = not isinstance(known.grid, Volume) and n_voxels == n_fits == len(
+            known.grid.everything()
         )
-    return values, notes
+        if not own:
+            bare = by_order and not responses.voxels
+            own = (
+                known
+                if bare
+                else Voxels.labelled(known.grid, responses.voxels or "?", "the responses")
+            )
+        if not theirs:
+            bare = by_order and not labels
+            theirs = known if bare else Voxels.labelled(known.grid, labels or "?", "the pRFs")
+        columns, rows = own.shared(theirs, ("the responses", "the pRFs"))
+        return columns, rows, own[columns], []
+
+    columns = np.arange(n_voxels)
+    if responses.voxels and labels:
+        wanted = label_keys(responses.voxels, "the responses", "voxel")
+        keys = label_keys(labels, "the pRFs", "voxel")
+        rows = np.array(positions(keys, "the pRF table", wanted, "the responses", "voxel"))
+        if n_fits > n_voxels and wanted[0].isdigit() and is_counting(wanted):
+            raise InputError(
+                f"The responses' voxels are just numbered, {wanted[0]} to {wanted[-1]}, and there "
+                f"are {n_fits} pRFs. Name the voxels, or give only their pRFs."
+            )
+        return (
+            columns,
+            rows,
+            None,
+            [f"{n_fits - n_voxels} pRFs have no responses."] * (n_fits > n_voxels),
+        )
+    if n_voxels != n_fits:
+        raise InputError(f"There are responses of {n_voxels} voxels, but {n_fits} pRFs.")
+    note = "For lack of labels, responses and pRFs are taken to have one voxel order."
+    return columns, columns, None, [note]
+
+
+def _labels_among(
+    columns: dict[str, tuple[str, ...]], voxels: tuple[str, ...] | None
+) -> tuple[str, ...] | None:
+    """The column, under whatever heading, that names the same voxels."""
+    wanted = {*map(label_key, voxels or ())}
+    first = next(iter(wanted), None)
+    found = {
+        x for x in columns.values() if first in (keys := {*map(label_key, x)}) and wanted <= keys
+    }
+    if len(found) > 1:
+        found = {x for x in found if not is_counting(x)} or found
+    if len(found) > 1:
+        raise InputError("Several columns of the pRFs could name the voxels. Head one `voxel`.")
+    unnamed = columns.get("")
+    return next(iter(found), unnamed if unnamed and not unnamed[0].isdigit() else None)

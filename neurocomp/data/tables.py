@@ -1,6 +1,7 @@
 """Delimited text as people save it: cells from a file, and numbers from cells."""
 
 import csv
+import gzip
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -12,20 +13,29 @@ from neurocomp.errors import InputError
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,' \u00a0\u202f]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = r"[-+]?[1-9]\d{0,2}(%s\d{3})+"
-_MISSING = {"", "na", "n/a", "nan", "#n/a", "null", "none", "-", "inf", "-inf"}
+_MISSING = {"", "na", "n/a", "nan", "#n/a", "#nv", ".", "null", "none", "-", "inf", "-inf"}
 
 
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
 
+def is_missing(cell: str) -> bool:
+    return cell.casefold() in _MISSING
+
+
 def is_text(cell: str) -> bool:
-    return not is_number(cell) and cell.casefold() not in _MISSING
+    return not is_number(cell) and not is_missing(cell)
 
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(
+            path, "rt", encoding="utf-8-sig"
+        ) as file:
+            return file.read()
+    except (EOFError, gzip.BadGzipFile) as error:
+        raise InputError(f"It is damaged ({error}).") from error
     except UnicodeDecodeError as error:
         raise InputError("It is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
 
@@ -74,7 +84,7 @@ def to_numbers(rows: list[list[str]]) -> np.ndarray:
     """Float64 values, with NaN for empty cells. One decimal mark holds for the whole table."""
     with suppress(ValueError):  # plain numbers, as most are, convert many times faster
         return np.array([[cell or "nan" for cell in row] for row in rows], dtype=np.float64)
-    cells = [re.sub(r"['\s]", "", cell).replace("−", "-") for cell in _flat(rows)]
+    cells = [re.sub(r"['\s]", "", x).replace("−", "-") * (not is_missing(x)) for x in _flat(rows)]
     if text := next(filter(is_text, _flat(rows)), None):
         raise InputError(f"The cell {text!r} is not a number.")
     decimal, grouping = ",." if _has_decimal_commas(cells) else ".,"
@@ -101,7 +111,10 @@ def split_lines(lines: list[str], separator: str) -> list[list[str]]:
     if separator == " ":
         lines = [line.strip() for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return [[cell.strip() for cell in row] for row in reader]
+    try:
+        return [[cell.strip() for cell in row] for row in reader]
+    except csv.Error as error:
+        raise InputError(f"It is not a table. Is a quotation mark left open? ({error})") from error
 
 
 def _flat(rows: Iterable[list[str]]) -> Iterable[str]:

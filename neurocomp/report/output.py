@@ -4,6 +4,7 @@ import csv
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import fields, is_dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,9 +29,12 @@ def write_json(path: Path, result: Any) -> None:
         partial.write_text(to_json(result) + "\n", encoding="utf-8")
 
 
-def write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_csv(
+    path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]], separator: str = ","
+) -> None:
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(map(_cell, row) for row in [columns, *rows])
+        writer = csv.writer(file, delimiter=separator)
+        writer.writerows(map(_cell, row) for row in chain([columns], rows))
 
 
 def write_figure(stem: Path, figure: "Figure") -> None:

@@ -16,7 +16,7 @@ from neurocomp.workflows.prf_identify import AreaResult, IdentifyResult
 
 _FIGURES = ("maps", "confidence", "rsa", "correlations")
 FILES = (
-    *("results.csv", "images.csv", "correlations.h5", "stimuli"),
+    *("results.csv", "images.csv", "correlations.h5", "prepared_stimuli"),
     *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")),
 )
 _RULES = {"invalid": "Invalid", "eccentricity": "Eccentricity", "r2": "R²", "response": "Sign"}
@@ -91,7 +91,7 @@ def write(result: IdentifyResult, out: Path) -> None:
         {"dataset": result.dataset, "simulated": result.simulated},
     )
     if result.stimuli:
-        _write_stimuli(result.stimuli, out / "stimuli")
+        _write_stimuli(result.stimuli, out / "prepared_stimuli")
     for name, figure in figures(result).items():
         write_figure(out / name, figure)
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from neurocomp.errors import InputError, choose
+from neurocomp.rsa.patterns import whitened_scores
 from neurocomp.stats.ranks import Ranking, concordance, rank
 from neurocomp.stats.threads import thread_map
 
@@ -62,6 +64,7 @@ class Metric:
     score: Callable[[Any, Any, np.ndarray], np.ndarray]
     normalise: Callable[[np.ndarray], np.ndarray]  # before subjects are pooled
     centred: bool = True  # whether adding a constant to an RDM leaves the score as it is
+    whole: bool = False  # whether it needs whole RDMs, with NaN for the entries left out
 
     def __call__(
         self, a: np.ndarray, b: np.ndarray, wanted: np.ndarray | None = None
@@ -79,6 +82,21 @@ METRICS = {
     "rho-a": Metric("ρ_a", _rho_a_ranks, _dot, _ranks),
     "pearson": Metric("Pearson r", _standardise, _dot, _standardise),
     "cosine": Metric("Cosine similarity", _unit, _dot, _unit, centred=False),
+    "corr-cov": Metric(
+        "Whitened Pearson r",
+        np.asarray,
+        partial(whitened_scores, "corr_cov"),
+        _standardise,
+        whole=True,
+    ),
+    "cosine-cov": Metric(
+        "Whitened cosine similarity",
+        np.asarray,
+        partial(whitened_scores, "cosine_cov"),
+        _unit,
+        centred=False,
+        whole=True,
+    ),
 }
 
 
@@ -102,7 +120,7 @@ def as_rdms(rdms: ArrayLike, name: str, pairs: int | None = None) -> np.ndarray:
 def compare(a: ArrayLike, b: ArrayLike, metric: str = "tau-a") -> np.ndarray:
     """Score every RDM of `a` (n_a, pairs) against every RDM of `b` (n_b, pairs): (n_a, n_b).
 
-    `metric` is tau-a, tau-b, spearman, rho-a, pearson or cosine.
+    `metric` is tau-a, tau-b, spearman, rho-a, pearson, cosine, corr-cov or cosine-cov.
     """
     comparator = METRICS[metric_name(metric)]
     rows = as_rdms(a, "a")

@@ -180,5 +180,5 @@ def _limits(
         yield f"{n_images} images allow {n_folds} folds in place of {FOLDS}."
     if n_draws < n_wanted:
         yield f"{n_wanted - n_draws} of {n_wanted} bootstrap draws had too few different images."
-    if metric == "cosine":
+    if not METRICS[metric].centred:
         yield "Any two RDMs of positive distances have a cosine above 0: compare models, not stars."

@@ -23,7 +23,20 @@ def _perfect_score(metric: Metric, pairs: np.ndarray) -> float:
     they would be on a smaller scale than the estimate, and its standard error too small.
     """
     rdm = pairs[None].astype(float)
-    return metric(rdm, rdm)[0, 0]
+    return 1 if metric.whole else metric(rdm, rdm)[0, 0]
+
+
+def _scores(
+    metric: Metric,
+    a: np.ndarray,
+    b: np.ndarray,
+    pairs: np.ndarray,
+    wanted: np.ndarray | None = None,
+) -> np.ndarray:
+    """Of RDMs that were taken at `pairs`."""
+    if metric.whole:
+        a, b = (np.where(pairs < 0, np.nan, x) for x in (a, b))
+    return metric(a, b, wanted)
 
 
 class FixedScorer:
@@ -41,8 +54,9 @@ class FixedScorer:
         """As `CrossValidatedScorer.resample`, with one repeat."""
         if np.count_nonzero(images) < MIN_IMAGES_IN_FOLD:
             return None
-        pairs = sampled_pairs(images, self.index)
-        scores = self.metric(self.models.take(pairs, axis=1), self.brain.take(pairs, axis=1))
+        pairs = sampled_pairs(images, self.index, self.metric.whole)
+        models, brain = self.models.take(pairs, axis=1), self.brain.take(pairs, axis=1)
+        scores = _scores(self.metric, models, brain, pairs)
         scores /= _perfect_score(self.metric, pairs)
         shares = subjects / subjects.sum()
         return np.array([[scores @ shares, self.on_data @ shares, scores.mean(axis=1)]])
@@ -78,7 +92,7 @@ class CrossValidatedScorer:
         }
         wanted = np.tile(subjects.scored > 0, (len(self.models), 1))
         total, has_copies = np.zeros(wanted.shape), images.counts.max() > 1
-        for fold, pairs in enumerate(images.held_out_pairs(self.index)):
+        for fold, pairs in enumerate(images.held_out_pairs(self.index, self.metric.whole)):
             predicted = np.empty((len(self.models), n_targets, len(pairs)))
             for m, layers in enumerate(self.models):
                 fitted = self.fitted.get(m)
@@ -86,7 +100,9 @@ class CrossValidatedScorer:
                     fitted.predict(weights[m][fold], pairs) if fitted else layers[0, pairs]
                 )
             measured = self.brain.take(pairs, axis=1)
-            scores = self.metric(predicted.reshape(-1, len(pairs)), measured, wanted)
+            scores = _scores(
+                self.metric, predicted.reshape(-1, len(pairs)), measured, pairs, wanted
+            )
             total += scores / _perfect_score(self.metric, pairs) if has_copies else scores
         return total.reshape(len(self.models), n_targets, -1) / self.n_folds
 

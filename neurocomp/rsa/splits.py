@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
+from neurocomp.stats.pairs import condense
 from neurocomp.stats.resampling import draw_folds
 
 
@@ -18,10 +19,10 @@ class ImageSplit(NamedTuple):
     def draw(cls, counts: np.ndarray, n_folds: int, rng: np.random.Generator) -> "ImageSplit":
         return cls(counts, draw_folds(counts, n_folds, rng))
 
-    def held_out_pairs(self, index: np.ndarray) -> list[np.ndarray]:
+    def held_out_pairs(self, index: np.ndarray, whole: bool = False) -> list[np.ndarray]:
         """For each fold, the pairs whose images both lie in it. `index` is `pair_index(n)`."""
         return [
-            sampled_pairs(self.counts * (self.folds == fold), index)
+            sampled_pairs(self.counts * (self.folds == fold), index, whole)
             for fold in range(self.folds.max() + 1)
         ]
 
@@ -51,9 +52,19 @@ class SubjectSplit(NamedTuple):
         return cls.of(np.ones(n, int), np.arange(n))
 
 
+def sampled_pairs(counts: np.ndarray, index: np.ndarray, whole: bool = False) -> np.ndarray:
+    """The RDM entries of a sample of images, with repeats. Two copies of an image form no pair.
+
+    With `whole`, they are the sample's own condensed RDM, in which such a pair is -1.
+    """
+    if not whole:
+        return _distinct_pairs(counts, index)
+    images = np.repeat(np.arange(len(counts)), counts)
+    return condense(index[np.ix_(images, images)]).astype(np.int64)
+
+
 @njit(cache=True, nogil=True)
-def sampled_pairs(counts: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """The RDM entries of a sample of images, with repeats. Two copies of an image form no pair."""
+def _distinct_pairs(counts: np.ndarray, index: np.ndarray) -> np.ndarray:
     size = 0
     images = np.empty(len(counts), np.int64)
     total = n_pairs = 0

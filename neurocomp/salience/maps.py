@@ -14,7 +14,7 @@ from neurocomp.data.cache import cached, code_digest, digest
 from neurocomp.data.files import sha256
 from neurocomp.data.images import Images
 from neurocomp.data.map_files import find_maps, read_map
-from neurocomp.errors import choose
+from neurocomp.errors import InputError, choose
 from neurocomp.progress import Progress, silent
 from neurocomp.salience.densities import normalised, resized
 from neurocomp.salience.settings import MapSettings
@@ -118,7 +118,8 @@ def resolve_map(source: MapSource, settings: MapSettings) -> Map:
         own = f"{name} (own)" if name.casefold() in names else name  # not to be taken for ours
         if path.is_dir():
             return Map(own, "folder", settings, folder=path)
-        read_weights(path)
+        if (scale := read_weights(path).pixels_per_degree) and not settings.pixels_per_degree:
+            raise InputError(f"{path} was trained with --pixels-per-degree {scale:g}. Give yours.")
         return Map(own, "learnt", settings, weights=path)
     name = choose("map", str(source), names, "Or give a folder of maps, or trained weights.")
     if name in PLAIN_MAPS:

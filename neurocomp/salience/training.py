@@ -120,7 +120,7 @@ def train(
     if recipe.whiten:
         parametrize.remove_parametrizations(readout.first, "weight")
     state = {name: values.cpu().numpy() for name, values in readout.state_dict().items()}
-    return Weights(kind, state, bias), history
+    return Weights(kind, state, bias, settings.pixels_per_degree), history
 
 
 def center_bias(fixations: np.ndarray) -> np.ndarray:

@@ -19,10 +19,12 @@ class Weights:
     kind: str  # icf or deepgaze: the features that the readout takes
     readout: dict[str, np.ndarray]
     center_bias: np.ndarray  # (h, w): the density of the training fixations, of any image's shape
+    pixels_per_degree: float | None  # of the training images, if it was given
 
 
 def write_weights(path: Path, weights: Weights) -> None:
     header = {"neurocomp_format_version": str(FORMAT_VERSION), "kind": weights.kind}
+    header["pixels_per_degree"] = str(weights.pixels_per_degree or 0)
     with atomic(path) as partial:
         partial.write_bytes(save({**weights.readout, "center_bias": weights.center_bias}, header))
 
@@ -39,4 +41,6 @@ def read_weights(path: Path) -> Weights:
     except SafetensorError as error:
         raise InputError(f"{path} is damaged, or not a safetensors file ({error}).") from error
     center_bias = arrays.pop("center_bias")
-    return Weights(header["kind"], arrays, center_bias)
+    return Weights(
+        header["kind"], arrays, center_bias, float(header.get("pixels_per_degree", 0)) or None
+    )

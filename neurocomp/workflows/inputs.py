@@ -1,9 +1,11 @@
 """From the options that commands share to named models, RDMs and images."""
 
 import os
+import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from neurocomp.data import catalogue
@@ -12,7 +14,7 @@ from neurocomp.data.datasets import DEFAULT_DATASET, load_stimuli
 from neurocomp.data.images import Images, ImageSource, load_images
 from neurocomp.data.rdm_files import RDMSource, load_rdms
 from neurocomp.data.rdms import RDMs
-from neurocomp.errors import choose
+from neurocomp.errors import InputError, choose
 from neurocomp.networks.zoo import Model, ModelSource, resolve
 from neurocomp.progress import Progress
 from neurocomp.workflows.prf_models import PRFModel
@@ -34,6 +36,43 @@ def named(sources: Any, load: Callable[[Any], tuple[str, T]]) -> list[tuple[str,
     if isinstance(sources, Mapping):
         return [(str(name), load(source)[1]) for name, source in sources.items()]
     return [*map(load, as_list(sources))]
+
+
+def for_each(
+    option: Any,
+    owners: int | Collection[str],
+    name: str,
+    what: str = "subject",
+    shared: bool = True,
+) -> list[Any]:
+    """An option's value for each owner: in their order, by their names, or one that is `shared`."""
+    n = owners if isinstance(owners, int) else len(owners)
+    if (
+        isinstance(option, Mapping)
+        and not isinstance(owners, int)
+        and {*map(str, option)} == {*owners}
+    ):
+        by_name = {str(key): value for key, value in option.items()}
+        return [by_name[owner] for owner in owners]
+    if len(given := as_list(option)) == n:
+        return given
+    if not given or (shared and len(given) == 1):
+        return (given or [None]) * n
+    raise InputError(f"Give {name} once for each {what}, not {len(given)} for {n}.")
+
+
+def subjects(responses: Any) -> dict[str, Any]:
+    """Each source of responses, named after its BIDS subject, or else after its file."""
+
+    def load(source: Any) -> tuple[str, Any]:
+        if not isinstance(source, str | os.PathLike):
+            return "subject", source
+        if ids := re.findall(r"(?<![a-z])sub(?:-[a-z0-9]+|(?:j|ject)?_?\d+)", str(source), re.I):
+            return ids[-1], source
+        return re.sub(r"(\.[a-z0-9]+)+(?=:|$)", "", Path(source).name, flags=re.I), source
+
+    names, sources = zip(*named(responses, load), strict=True)
+    return dict(zip(distinct(names), sources, strict=True))
 
 
 def distinct(names: Sequence[str]) -> list[str]:

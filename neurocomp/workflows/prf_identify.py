@@ -82,6 +82,10 @@ def run_prf_identify(
     responses: Any = None,
     prfs: Any = None,
     radius: float | None = None,
+    conditions: Any = None,
+    mask: Any = None,
+    convention: str | None = None,
+    degrees_per_pixel: float | None = None,
     normalize: str = "none",
     map_scale: str | None = None,
     min_eccentricity: float | None = None,
@@ -108,7 +112,10 @@ def run_prf_identify(
     require_positive(radius=radius, contrast_window=contrast_window)
     if seed < 0 or not 1 <= permutations <= MAX_PERMUTATIONS:
         raise InputError(f"seed must be 0 or more, and permutations 1 to {MAX_PERMUTATIONS:,}.")
-    design = studies.design(dataset, images, responses, prfs, radius, seed, cache, progress)
+    own = studies.OwnData(
+        images, responses, prfs, radius, conditions, mask, convention, degrees_per_pixel
+    )
+    design = studies.design(dataset, own, seed, cache, progress)
     study = _shuffled(design.study, seed) if shuffle else design.study
     rules = design.rules.changed(
         min_eccentricity=min_eccentricity,

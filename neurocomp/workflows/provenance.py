@@ -7,7 +7,8 @@ from typing import Any
 
 from neurocomp.version import __version__
 
-_LIBRARIES = ("numpy", "scipy", "numba", "pillow", "torch", "torchvision", "timm")
+_LIBRARIES: tuple[str, ...] = ("numpy", "scipy", "numba", "pillow", "torch", "torchvision", "timm")
+_LIBRARIES += ("nibabel", "nilearn", "rsatoolbox")
 
 
 def provenance(**details: Any) -> dict[str, Any]:

@@ -15,17 +15,17 @@ from neurocomp.data.rdm_files import RDMSource
 from neurocomp.data.rdms import RDMs
 from neurocomp.data.subjects import one_per_subject
 from neurocomp.errors import InputError, choose, listing
-from neurocomp.networks.features import layer_rdms
 from neurocomp.networks.settings import Settings
-from neurocomp.networks.zoo import Model, ModelSource, resolve
+from neurocomp.networks.zoo import ModelSource
 from neurocomp.progress import Progress, silent
 from neurocomp.rsa.comparators import metric_name
 from neurocomp.rsa.evaluation import check_settings, evaluate
 from neurocomp.rsa.results import Evaluation
-from neurocomp.salience.settings import MapSettings
 from neurocomp.workflows import inputs
+from neurocomp.workflows.brain_rdms import brain_rdms
 from neurocomp.workflows.inputs import Several
-from neurocomp.workflows.prf_models import PREFIX, PRFModel, normalization
+from neurocomp.workflows.models import Models
+from neurocomp.workflows.prf_models import normalization
 from neurocomp.workflows.provenance import provenance
 
 
@@ -62,6 +62,10 @@ def run_rsa(
     roi: str | None = None,
     images: ImageSource | None = None,
     brain: Several[RDMSource] = None,
+    responses: Any = None,
+    conditions: Any = None,
+    mask: Any = None,
+    brain_distance: str = "correlation",
     model_rdms: Several[RDMSource] = None,
     separate: bool = False,
     radius: float | None = None,
@@ -91,54 +95,41 @@ def run_rsa(
     )
     if radius is None and images is None:
         radius = catalogue.stimuli()[inputs.dataset_entry(dataset)[1].stimuli].radius
-    maps = MapSettings.checked(radius=radius, precision=precision, device=device, cache=cache)
-    networks = _models(model, input_size, seed, maps, normalization(normalize))
-    if not networks and not inputs.as_list(model_rdms):
-        raise InputError(
-            "Give a model to score, such as --model wrn_heavier, or --model-rdms FILE."
-        )
-    notes, caveats = [], inputs.caveats(networks)
+    sources = Models.resolve(
+        model, model_rdms, separate, settings, seed, radius, normalization(normalize)
+    )
+    notes, caveats = list[str](), inputs.caveats(sources.computed)
 
-    pictures: Images | None = None
-    if not inputs.as_list(brain):
+    has_rdms, has_responses = bool(inputs.as_list(brain)), bool(inputs.as_list(responses))
+    if has_rdms and has_responses:
+        raise InputError("Give either --brain, which is RDMs, or --responses.")
+    if not has_responses and (mask or conditions is not None or brain_distance != "correlation"):
+        raise InputError("--mask, --conditions and --brain-distance go with --responses.")
+    if has_rdms or has_responses:
+        pictures = None
+        if images is not None or dataset is not None:
+            pictures = inputs.stimuli(images, dataset, progress)
+        sources.require_images(pictures)
+        if has_responses:
+            files, notes = brain_rdms(
+                responses, conditions, mask, roi, brain_distance, pictures, progress
+            )
+        else:
+            files = _rdm_files(brain, roi, pictures)
+        name = listing(files, 3)
+    else:
         name, entry = inputs.dataset_entry(dataset)
         roi = choose(f"{name} ROI", roi or next(iter(entry.rois)), entry.rois, _elsewhere(roi))
         pictures = inputs.stimuli(images, name, progress)
         files = {name: load_brain(entry, roi, progress)}
         notes += [entry.note] if entry.note else []
         caveats += [f"Your images stand in for those of {name}."] if images is not None else []
-    else:
-        if roi is not None:
-            raise InputError(f"--roi goes with --dataset. For your own data: --brain FILE:{roi}")
-        if images is not None or dataset is not None:
-            pictures = inputs.stimuli(images, dataset, progress)
-        elif networks:
-            raise InputError(
-                "Give the images that the subjects saw: --images DIR or --dataset NAME."
-            )
-        loaded = inputs.rdm_sources(brain, len(pictures) if pictures else None)
-        files = dict(
-            zip(inputs.distinct([x for x, _ in loaded]), (x for _, x in loaded), strict=True)
-        )
-        name = listing(files, 3)
 
-    ready = inputs.rdm_sources(model_rdms, next(iter(files.values())).n_images)
-    if separate:
-        ready = [part for file, rdms in ready for part in _each_rdm(file, rdms)]
-    names = inputs.distinct([network.name for network in networks] + [file for file, _ in ready])
-    given = {own: rdms for own, (_, rdms) in zip(names[len(networks) :], ready, strict=True)}
+    names, given = sources.read(next(iter(files.values())).n_images)
     subjects, given, assumptions = _matched(files, given, pictures)
     notes += assumptions
-
-    models, extractions, prf_models = {}, {}, {}
-    for own, network in zip(names, networks, strict=False):
-        assert pictures is not None
-        if isinstance(network, PRFModel):
-            models[own] = network.rdms(pictures, progress)
-            prf_models[own] = {"settings": maps, "normalize": network.normalize}
-        else:
-            models[own], extractions[own] = layer_rdms(network, pictures, settings, progress)
-    models |= given
+    computed, history = sources.compute(names, pictures, progress)
+    models = computed | given
 
     hashes = {own: digest(rdms.values) for own, rdms in models.items()}
     layer_names = {own: inputs.distinct(rdms.names) for own, rdms in models.items()}
@@ -152,7 +143,7 @@ def run_rsa(
         )
         return found, np.empty(0)
 
-    code = code_digest(("rsa", "stats"), ("numpy", "scipy"))
+    code = code_digest(("rsa", "stats"), ("numpy", "scipy", "rsatoolbox"))
     key = digest(code, hashes, layer_names, brain_hash, metric, bootstrap, seed)
     evaluation, _ = cached(key, Evaluation, compute, cache)
     return RSAResult(
@@ -166,29 +157,22 @@ def run_rsa(
         provenance=provenance(
             seed=seed,
             bootstrap=bootstrap,
-            settings=settings,
+            brain_distance=brain_distance if has_responses else None,
             hashes={"images": pictures and pictures.digest, "brain": brain_hash, "rdms": hashes},
-            networks=extractions,
-            prf_models=prf_models,
+            **history,
         ),
         brain=subjects,
         model_rdms=models,
     )
 
 
-def _models(
-    sources: "Several[ModelSource]",
-    input_size: int | None,
-    seed: int,
-    maps: MapSettings,
-    normalize: str,
-) -> list[Model | PRFModel]:
-    def load(source: ModelSource) -> tuple[str, Model | PRFModel]:
-        if isinstance(source, str) and source.startswith(PREFIX):
-            return (through_prfs := PRFModel.resolve(source, maps, normalize)).name, through_prfs
-        return (network := resolve(source, input_size, seed)).name, network
-
-    return [replace(model, name=name) for name, model in inputs.named(sources, load)]
+def _rdm_files(
+    brain: Several[RDMSource], roi: str | None, images: Images | None
+) -> dict[str, RDMs]:
+    if roi is not None:
+        raise InputError(f"--roi goes with --dataset. For your own data: --brain FILE:{roi}")
+    names, rdms = zip(*inputs.rdm_sources(brain, len(images) if images else None), strict=True)
+    return dict(zip(inputs.distinct(names), rdms, strict=True))
 
 
 def _matched(
@@ -207,12 +191,6 @@ def _matched(
             f"for lack of matching labels: {listing(by_position, 4)}."
         )
     return subjects, aligned, notes
-
-
-def _each_rdm(file: str, rdms: RDMs) -> list[tuple[str, RDMs]]:
-    """One model an RDM, under the RDM's own name where that is more than a number."""
-    names = [f"{file}:{name}" if name.isdigit() else name for name in rdms.names]
-    return [(name if len(rdms) > 1 else file, rdms.select([k])) for k, name in enumerate(names)]
 
 
 def _elsewhere(roi: str | None) -> str:

@@ -65,7 +65,7 @@ def run_salience(
         require_space(out, size, "Use fewer or smaller images, or another --out.")
     elif not points and size > _MOST_BYTES_RETURNED:
         raise InputError(f"The maps take {size / 1e9:.1f} GB. Give --out to write them to files.")
-    if points and not center_bias:
+    if points and not center_bias and not model.folder:
         notes.append("These maps lack the centre bias that they are scored against: --center-bias.")
 
     files = [f"{label}.npy" for label in pictures.labels] if out else []

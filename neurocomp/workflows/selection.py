@@ -1,7 +1,7 @@
 """The areas of each subject that an identification covers, and what the rules leave of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -31,12 +31,13 @@ def select_areas(subjects: Sequence[Subject], rois: Sequence[str], rules: Rules)
         whose = f" for {subject.name}" * (len(subjects) > 1)
         if not (present := areas_in(subject.rois)):
             raise InputError(f"No voxel{whose} has an area in the column roi.")
+        own = replace(rules, positive=False) if subject.is_centred else rules
         names = [choose_area(roi, subject.rois, f"ROI{whose}") for roi in rois] or present
         for name in dict.fromkeys(names):
             voxels, removed = np.flatnonzero(voxels_in(name, subject.rois)), dict[str, int]()
             if subject.prfs is not None:
                 prfs, responses = subject.prfs[:, voxels], subject.responses[:, voxels]
-                kept, removed = select_voxels(prfs, responses, rules)
+                kept, removed = select_voxels(prfs, responses, own)
                 voxels = voxels[kept]
             areas.append(Area(subject, name, voxels, removed))
     return areas

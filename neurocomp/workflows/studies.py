@@ -1,7 +1,5 @@
 """From the options of `neurocomp prf-identify` to a study, and the rules that suit it."""
 
-import os
-import re
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,9 +7,11 @@ import numpy as np
 from PIL import Image
 
 from neurocomp.data import catalogue, thesis_stimuli
-from neurocomp.data.arrays import split_name
 from neurocomp.data.cache import cached, code_digest, digest
+from neurocomp.data.conventions import DEFAULT
 from neurocomp.data.images import Images, ImageSource, load_images
+from neurocomp.data.masks import load_mask
+from neurocomp.data.prfs import load_prfs
 from neurocomp.data.recordings import load_recording
 from neurocomp.data.studies import Study, Subject, own_subject
 from neurocomp.errors import InputError, choose, listing
@@ -40,25 +40,30 @@ class Design:
     caveats: list[str] = field(default_factory=list)
 
 
-def design(
-    dataset: str | None,
-    images: ImageSource | None,
-    responses: Any,
-    prfs: Any,
-    radius: float | None,
-    seed: int,
-    cache: bool,
-    progress: Progress,
-) -> Design:
-    own = {"images": images, "responses": responses, "prfs": prfs, "radius": radius}
-    given = [name for name, value in own.items() if value is not None]
+@dataclass(frozen=True)
+class OwnData:
+    """The options that describe a user's study. The first four are needed."""
+
+    images: ImageSource | None
+    responses: Any
+    prfs: Any
+    radius: float | None
+    conditions: Any
+    mask: Any
+    convention: str | None
+    degrees_per_pixel: float | None
+
+
+def design(dataset: str | None, own: OwnData, seed: int, cache: bool, progress: Progress) -> Design:
+    images = own.images
+    given = [name.replace("_", "-") for name, value in vars(own).items() if inputs.as_list(value)]
     crops = isinstance(images, str) and images.casefold() in catalogue.crops()
     if dataset is None and given and not (given == ["images"] and crops):
-        if missing := [f"--{name}" for name in own if name not in given]:
+        if missing := [f"--{name}" for name in [*vars(own)][:4] if name not in given]:
             hint = " To simulate responses to them: --dataset simulated." * (given == ["images"])
             raise InputError(f"Your own data needs {listing(missing)} too.{hint}")
-        assert images is not None and radius is not None
-        return _own(_stimuli(images, progress), responses, prfs, radius)
+        assert images is not None
+        return _own(_stimuli(images, progress), own)
 
     recordings = catalogue.recordings()
     name = choose("dataset", dataset or SIMULATED, [SIMULATED, *recordings])
@@ -85,48 +90,33 @@ def _stimuli(images: ImageSource, progress: Progress) -> Images:
     return load_images(images)
 
 
-def _own(images: Images, responses: Any, prfs: Any, radius: float) -> Design:
+def _own(images: Images, own: OwnData) -> Design:
     """A subject for each source of responses, with the pRFs in the same place or of that name."""
-    named = inputs.named(responses, lambda source: (_subject_name(source), source))
-    names = inputs.distinct([name for name, _ in named])
-    if isinstance(responses, dict) and isinstance(prfs, dict) and responses.keys() == prfs.keys():
-        prfs = [prfs[name] for name in responses]
-    if len(fits := inputs.as_list(prfs)) != len(names):
-        raise InputError(
-            f"Give --prfs once for each --responses, not {len(fits)} for {len(names)}."
-        )
-    subjects, notes = [], []
-    for name, (_, source), fit in zip(names, named, fits, strict=True):
-        subject, assumed = own_subject(name, images, source, fit)
+    assert own.radius
+    sources, subjects, notes = inputs.subjects(own.responses), [], []
+    for (name, responses), conditions, fits, mask in zip(
+        sources.items(),
+        inputs.for_each(own.conditions, sources, "--conditions"),
+        inputs.for_each(own.prfs, sources, "--prfs", shared=False),
+        inputs.for_each(own.mask, sources, "--mask"),
+        strict=True,
+    ):
+        prfs = load_prfs(fits, own.convention or DEFAULT, own.degrees_per_pixel)
+        areas = None if mask is None else load_mask(mask)
+        subject, assumed = own_subject(name, images, responses, conditions, prfs, areas)
+        if subject.is_centred:
+            assumed.append("Each voxel's mean response is about 0, so its sign selects nothing.")
         subjects.append(subject)
-        notes += [f"{name}: {note}" if len(names) > 1 else note for note in assumed]
+        notes += [f"{name}: {note}" if len(sources) > 1 else note for note in assumed]
 
-    scale = radius / thesis_stimuli.RADIUS
+    scale = own.radius / thesis_stimuli.RADIUS
     rules = replace(
         _THESIS_RULES,
         min_eccentricity=scale * _THESIS_RULES.min_eccentricity,
         max_eccentricity=scale * _THESIS_RULES.max_eccentricity,
-        positive=not any(_is_centred(subject.responses) for subject in subjects),
     )
-    if not rules.positive:
-        notes.append("The responses have a mean of 0 in each voxel, so their sign selects nothing.")
-    return Design(listing(names, 3), Study(images, radius, subjects, 0, notes), rules, is_own=True)
-
-
-def _subject_name(source: Any) -> str:
-    if not isinstance(source, str | os.PathLike):
-        return "subject"
-    path, variable = split_name(source)
-    folder = path.resolve().parent.name
-    name = folder if re.match(r"sub(ject)?[-_]?\d", folder, re.IGNORECASE) else path.stem
-    return f"{name}:{variable}" if variable else name
-
-
-def _is_centred(responses: np.ndarray) -> bool:
-    """Whether each voxel was z-scored or centred, so that the sign of its mean is rounding."""
-    values = responses[:, np.isfinite(responses).all(axis=0)]
-    mean, sd = values.mean(axis=0), values.std(axis=0)
-    return bool(sd.any() and np.mean(np.abs(mean[sd > 0]) < 0.005 * sd[sd > 0]) > 0.9)
+    study = Study(images, own.radius, subjects, 0, notes)
+    return Design(listing(sources, 3), study, rules, is_own=True)
 
 
 def _simulated(images: Images, seed: int, cache: bool, progress: Progress) -> Study:

@@ -1,0 +1,107 @@
+"""Which voxels to use, and the area that each lies in: from masks, or from an atlas."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from neurocomp.data.areas import AREAS, area_of, choose_area, voxels_in
+from neurocomp.data.columns import columns_of_text
+from neurocomp.data.grids import Surface, Voxels, require_same_grid
+from neurocomp.data.scans import Scan, find_scans, open_scans
+from neurocomp.data.tables import read_text
+from neurocomp.errors import InputError, about, choose, listing
+
+# The areas numbered 1, 2, ... in each.
+ATLASES = {
+    "benson": "V1 V2 V3 hV4 VO1 VO2 LO1 LO2 TO1 TO2 V3b V3a",
+    "nsd": "V1v V1d V2v V2d V3v V3d hV4",
+    "wang": "V1v V1d V2v V2d V3v V3d hV4 VO1 VO2 PHC1 PHC2 TO2 TO1 LO2 LO1 V3B V3A "
+    "IPS0 IPS1 IPS2 IPS3 IPS4 IPS5 SPL1 FEF",
+}
+_MOST_AREAS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Mask:
+    place: Voxels
+    rois: tuple[str, ...]  # empty for a voxel that several areas claim
+    notes: tuple[str, ...] = ()
+
+    @property
+    def names_areas(self) -> bool:
+        """Whether it does more than outline the brain."""
+        return len(labels := set(self.rois)) > 1 or area_of(*labels) in AREAS
+
+    def only(self, roi: str) -> "Mask":
+        numbered = all(label.isdigit() for label in set(self.rois))
+        hint = f"Name its numbers by --mask FILE:ATLAS, for {listing(ATLASES)}." * numbered
+        inside = np.flatnonzero(voxels_in(choose_area(roi, self.rois, "ROI", hint), self.rois))
+        return Mask(self.place[inside], tuple(self.rois[k] for k in inside), self.notes)
+
+
+def load_mask(source: Any) -> Mask:
+    """The voxels that are not 0 in FILE[:ATLAS], or in any file of a FOLDER or PATTERN."""
+    paths, atlas = find_scans(source)
+    if not paths:
+        raise InputError(f"The mask {source} is not an existing NIfTI, GIFTI or MGZ file.")
+    scans = open_scans(paths)
+    require_same_grid({str(scan.paths[0]): scan.grid for scan in scans})
+    grid = scans[0].grid
+    if isinstance(grid, Surface):
+        sides = {
+            k: n for x in scans if isinstance(x.grid, Surface) for k, n in x.grid.vertices.items()
+        }
+        grid = Surface(dict(sorted(sides.items())))
+    rois: dict[int, str] = {}
+    for scan in scans:
+        with about(scan.paths[0]):
+            for voxel, name in _labelled_voxels(scan, atlas):
+                if (other := rois.setdefault(voxel, name)) != name:
+                    rois[voxel] = area_of(name) if area_of(name) == area_of(other) else ""
+    if not rois:
+        raise InputError(f"The mask {source} is empty.")
+    index = sorted(rois)
+    n_shared = sum(not name for name in rois.values())
+    notes = [f"{n_shared} voxels lie in several areas, and count for none."] * (n_shared > 0)
+    return Mask(Voxels(grid, np.array(index)), tuple(rois[k] for k in index), tuple(notes))
+
+
+def atlas_names(atlas: str) -> dict[int, str]:
+    return dict(enumerate(ATLASES[choose("atlas", atlas, ATLASES)].split(), 1))
+
+
+def _labelled_voxels(scan: Scan, atlas: str | None) -> list[tuple[int, str]]:
+    if scan.n_volumes > 1:
+        raise InputError(f"A mask has one volume, not {scan.n_volumes}.")
+    index = scan.grid.everything()
+    [values] = scan.read(index)
+    inside = values > 0  # NSD marks what is not cortex as -1
+    numbers = values[inside].round().astype(int)
+    kinds = np.unique(numbers).tolist()
+    if not np.allclose(values[inside], numbers, rtol=0, atol=1e-3) or len(kinds) > _MOST_AREAS:
+        raise InputError("It is neither a binary mask nor an atlas of whole numbers. Threshold it.")
+    names = atlas_names(atlas) if atlas else _own_names(scan)
+    if atlas and (unknown := set(kinds) - names.keys()):
+        raise InputError(f"The {atlas} atlas has no area {listing(sorted(unknown))}.")
+    if not names and len(kinds) == 1:
+        areas = [word for word in re.split(r"[\W_]", scan.name) if area_of(word) in AREAS]
+        names = {kinds[0]: areas[0] if len(areas) == 1 else scan.name}
+    return [
+        (k, names.get(n, str(n)))
+        for k, n in zip(index[inside].tolist(), numbers.tolist(), strict=True)
+    ]
+
+
+def _own_names(scan: Scan) -> dict[int, str]:
+    """From a table of `index` and `name` beside it, as in BIDS, or from GIFTI's label table."""
+    if (path := scan.paths[0].with_name(f"{scan.name}.tsv")).is_file():
+        with about(path.name):
+            table = columns_of_text(read_text(path), {"index": (), "name": ()}, ("index", "name"))
+            return dict(zip(map(int, table.numbers(["index"])[0]), table.text("name"), strict=True))
+    tables = [x.labeltable.get_labels_as_dict() for x in scan.images if hasattr(x, "labeltable")]
+    names = {key: name for table in tables for key, name in table.items()}
+    if any(area_of(name) != area_of(names[key]) for x in tables for key, name in x.items() if key):
+        raise InputError("Its hemispheres number their areas differently. Give one at a time.")
+    return names

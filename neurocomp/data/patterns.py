@@ -1,0 +1,81 @@
+"""Responses put into the order of the images."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurocomp.data.alignment import is_counting, label_key, label_keys, positions
+from neurocomp.data.images import counting_labels
+from neurocomp.data.responses import Responses
+from neurocomp.errors import InputError, listing
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    responses: Responses
+    labels: tuple[str, ...] | None  # of the images, where they are known
+    shown: np.ndarray  # (trials,): the image of each row of the responses
+    notes: list[str]
+
+    def means(self) -> np.ndarray:
+        """(images, voxels): the mean of each image's repeats, less those that are missing."""
+        values = self.responses.values
+        if len(values) == self.shown.max() + 1:
+            means = values[self.shown.argsort()]
+        else:
+            present = np.isfinite(values)
+            members = (self.shown == np.arange(self.shown.max() + 1)[:, None]).astype(values.dtype)
+            with np.errstate(invalid="ignore"):
+                means = members @ np.where(present, values, 0) / (members @ present)
+        if (empty := np.flatnonzero(~np.isfinite(means).any(axis=1))).size:
+            labels = self.labels or counting_labels(len(means))
+            raise InputError(
+                f"The responses to {listing(labels[k] for k in empty)} are missing. "
+                "Leave those out of both the images and the responses."
+            )
+        return means
+
+
+def patterns_of(
+    responses: Responses, labels: tuple[str, ...] | None, n_images: int | None
+) -> Patterns:
+    """Match responses to the images' `labels`. Without those, keep the order in which they come."""
+    notes = []
+    keys = label_keys(labels, "the folder") if labels else None
+    down, across = (
+        keys and {*map(label_key, x or ())} == {*keys} for x in (responses.images, responses.voxels)
+    )
+    if not responses.oriented and not down:
+        n_rows, n_columns = responses.values.shape
+        if across or n_rows != n_images == n_columns:
+            responses, down = responses.turned(), across
+        if not down and is_counting(responses.images or ()):  # mere row numbers
+            responses = Responses(responses.values, None, responses.voxels)
+    if len(set(responses.values.shape)) == 1 and not (
+        down and responses.voxels and not responses.oriented
+    ):
+        notes.append("The responses are square. Unless headed otherwise, rows are taken as images.")
+
+    n_trials = len(responses.values)
+    if not responses.images:
+        if n_images not in (None, n_trials):
+            raise InputError(
+                f"There are {n_images} images, but {n_trials} rows of responses. "
+                "--conditions names the image of each."
+            )
+        if labels:
+            notes.append(f"For lack of labels, rows are taken to be {listing(labels, 4)}.")
+        return Patterns(responses, labels, np.arange(n_trials), notes)
+
+    if "" in (own := [*map(label_key, responses.images)]):
+        raise InputError(f"Row {own.index('') + 1} of the responses names no image.")
+    if keys:
+        positions(own, "the response table", keys, "the images")
+    else:
+        first = dict(reversed([*zip(own, responses.images, strict=True)]))
+        keys = [*dict.fromkeys(own)]
+        labels = tuple(first[key] for key in keys)
+    shown = np.array(positions(keys, "the folder of images", own, "the responses"))
+    if n_trials > len(keys):
+        notes.append(f"{n_trials} rows of responses are repeats of {len(keys)} images.")
+    return Patterns(responses, labels, shown, notes)

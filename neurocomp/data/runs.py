@@ -1,0 +1,133 @@
+"""BOLD runs, from brain images or from arrays (time, voxels), on one set of voxels."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurocomp.data.alignment import label_keys, positions
+from neurocomp.data.grids import Volume, Voxels
+from neurocomp.data.masks import Mask
+from neurocomp.data.responses import load_responses
+from neurocomp.data.scans import Scan, common_grid, find_scans, open_scans
+from neurocomp.errors import InputError, listing, require_positive
+
+MAX_VOXELS = 5_000_000
+_SECONDS = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
+_USUAL_TR = (0.05, 20)  # seconds
+_RAW = 3  # the median voxel's mean over its SD, from which on a run is taken to be unscaled
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    name: str
+    n_volumes: int
+    load: Callable[[], np.ndarray]
+    start_time: float = 0  # seconds: when the first volume counts as taken
+
+    def read(self) -> np.ndarray:
+        """Float32 (volumes, voxels): in percent of each voxel's mean, unless it was centred."""
+        values = self.load()
+        with np.errstate(invalid="ignore", divide="ignore"):
+            mean, spread = values.mean(axis=0, dtype=float), np.ptp(values, axis=0)
+            some = np.flatnonzero(np.isfinite(mean) & (spread > 0))
+            some = some[:: len(some) // 10_000 + 1]
+            is_raw = len(some) and np.median(mean[some] / values[:, some].std(axis=0)) > _RAW
+            usable = np.isfinite(mean) & (spread > 0) & ((mean > 0) | (not is_raw))
+            values -= np.where(usable, mean, np.nan).astype(np.float32)
+            values *= (100 / mean).astype(np.float32) if is_raw else 1
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class Runs:
+    runs: list[Run]
+    tr: float  # seconds
+    voxels: tuple[str, ...] | None  # the labels of a table's columns
+    place: Voxels | None
+    n_voxels: int
+    notes: list[str]
+
+
+def load_runs(sources: Sequence[Any], tr: float | None, mask: Mask | None) -> Runs:
+    """Open the runs, and check that they agree. A voxel that is constant in a run reads as NaN."""
+    require_positive(tr=tr)
+    found = [find_scans(source)[0] for source in sources]
+    if not sources or (any(found) and not all(found)):
+        missing = listing(str(x) for x, paths in zip(sources, found, strict=True) if not paths)
+        raise InputError(f"--bold takes brain images, or else arrays. No such image: {missing}")
+    if not any(found):
+        return _from_arrays(sources, _checked_tr(tr, {}), mask)
+    scans = open_scans([path for paths in found for path in paths])
+    place = Voxels(grid := common_grid(scans), grid.everything())
+    if mask:
+        place = place[place.shared(mask.place, (str(scans[0].paths[0]), "the mask"))[0]]
+    if len(place.index) > MAX_VOXELS:
+        raise InputError(f"There are over {MAX_VOXELS:,} voxels. Give a --mask.")
+    stated = {scan.name: own for scan in scans if (own := _stated_tr(scan))}
+    seconds, notes = _checked_tr(tr, stated), []
+    if others := {own for own in stated.values() if abs(own - seconds) > 1e-3}:
+        notes.append(f"--tr {seconds:g} was used, though the files state {listing(others)} s.")
+    runs = [
+        Run(x.name, x.n_volumes, partial(x.read, place.index), _sidecar(x).get("StartTime", 0))
+        for x in scans
+    ]
+    return Runs(runs, seconds, None, place, len(place.index), notes)
+
+
+def _from_arrays(sources: Sequence[Any], tr: float, mask: Mask | None) -> Runs:
+    if mask:
+        raise InputError("--mask goes with brain images. Leave unwanted voxels out of an array.")
+    tables, runs = [load_responses(source) for source in sources], []
+    first = tables[0]
+    for k, (source, table) in enumerate(zip(sources, tables, strict=True), 1):
+        name = Path(source).name if isinstance(source, str | os.PathLike) else f"run {k}"
+        values = table.values.astype(np.float32, copy=False)
+        if values.shape[1] != first.values.shape[1]:
+            shapes = listing(x.values.shape for x in tables)
+            raise InputError(f"Runs are (time, voxels), with the same voxels, not {shapes}.")
+        if table.voxels and first.voxels and table.voxels != first.voxels:
+            own, wanted = (label_keys(x.voxels or (), name, "voxel") for x in (table, first))
+            values = values[:, positions(own, name, wanted, "the first run", "voxel")]
+        runs.append(Run(name, len(values), values.copy))
+    return Runs(runs, tr, first.voxels, None, first.values.shape[1], [])
+
+
+def _checked_tr(given: float | None, stated: dict[str, float]) -> float:
+    if given is None and not stated:
+        raise InputError("The repetition time is not stated in the files. Give --tr SECONDS.")
+    if given is None and np.ptp([*stated.values()]) > 1e-3:
+        each = listing(f"{seconds:g} s in {name}" for name, seconds in stated.items())
+        raise InputError(f"The repetition times differ: {each}.")
+    tr = given or next(iter(stated.values()))
+    if not _USUAL_TR[0] <= tr <= _USUAL_TR[1]:
+        raise InputError(f"A repetition time of {tr:g} s cannot be. Give --tr in seconds.")
+    return tr
+
+
+def _stated_tr(scan: Scan) -> float | None:
+    """From a BIDS sidecar, or from a NIfTI header that gives its unit of time."""
+    if seconds := _sidecar(scan).get("RepetitionTime"):
+        return seconds
+    header = scan.images[0].header
+    if isinstance(scan.grid, Volume) and hasattr(header, "get_xyzt_units") and scan.n_volumes > 1:
+        return round(float(header["pixdim"][4]) * _SECONDS.get(header.get_xyzt_units()[1], 0), 6)
+    return None
+
+
+def _sidecar(scan: Scan) -> dict[str, float]:
+    path = scan.paths[0].with_name(f"{scan.paths[0].name.partition('.')[0]}.json")
+    if not path.is_file():
+        return {}
+    try:
+        content = json.loads(path.read_bytes())
+        return {
+            key: float(content[key]) for key in ("RepetitionTime", "StartTime") if key in content
+        }
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{path} is not a valid sidecar ({error}).") from error

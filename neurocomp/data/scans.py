@@ -1,0 +1,168 @@
+"""NIfTI, GIFTI and MGZ files. A volume is one file, and a surface a file for each hemisphere."""
+
+import glob
+import os
+import re
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from xml.parsers.expat import ExpatError
+
+import numpy as np
+
+from neurocomp.data.arrays import name_splits
+from neurocomp.data.files import atomic
+from neurocomp.data.grids import RIGHT, Grid, Surface, Volume, Voxels, require_same_grid
+from neurocomp.data.images import natural_key
+from neurocomp.errors import InputError, listing
+
+_SUFFIX = re.compile(r"(\.(func|shape|label))?\.gii$|\.(nii(\.gz)?|mg[zh]|img)$", re.IGNORECASE)
+_HEMISPHERE = re.compile(r"(?<![a-z0-9])(?:([lr])h|hemi-([lr])|(?<=\.)([lr]))(?![a-z0-9])", re.I)
+_VALUES_AT_ONCE = 20_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """One image of the brain, with one volume or many. Values are read when asked for."""
+
+    name: str  # of its files, less their suffix and hemisphere
+    paths: tuple[Path, ...]
+    grid: Grid
+    n_volumes: int
+    images: tuple[Any, ...]  # nibabel's, for each path
+
+    def read(self, index: np.ndarray) -> np.ndarray:
+        """Float32 (volumes, voxels), for voxels of its grid."""
+        values = np.empty((self.n_volumes, len(index)), np.float32)
+        sides = self.grid.vertices if isinstance(self.grid, Surface) else [""]
+        for path, image, side in zip(self.paths, self.images, sides, strict=True):
+            here = np.flatnonzero((index >= RIGHT) == (side == "rh"))
+            with _reading(path):
+                for first, block in _blocks(image, index[here] % RIGHT):
+                    values[first : first + len(block), here] = block
+        return values
+
+
+def find_scans(source: Any) -> tuple[list[Path], str | None]:
+    """The brain images that FILE, FOLDER or a PATTERN names, if any, and the NAME after a colon."""
+    if isinstance(source, str | os.PathLike):
+        for path, name in name_splits(source):
+            found = [*path.iterdir()] if path.is_dir() else [path]
+            found = found if path.exists() else [*map(Path, glob.glob(str(path)))]  # noqa: PTH207
+            if scans := [x for x in found if _SUFFIX.search(x.name) and x.name[0] != "."]:
+                return sorted(scans, key=lambda x: natural_key(str(x))), name
+            if path.is_dir():
+                raise InputError(f"{path} holds no NIfTI, GIFTI or MGZ file.")
+    return [], None
+
+
+def open_scans(paths: Sequence[Path]) -> list[Scan]:
+    """In the order given. Surfaces whose paths differ only in hemisphere become one scan."""
+    groups: dict[tuple[Path, str], list[tuple[Path, Any, Grid, int]]] = {}
+    for path in paths:
+        image, grid, n_volumes = _open(path)
+        name = _SUFFIX.sub("", path.name)
+        if isinstance(grid, Surface):
+            name = re.sub(r"([._-])[._-]", r"\1", _HEMISPHERE.sub("", name)).strip("._-")
+        groups.setdefault((path.parent, name), []).append((path, image, grid, n_volumes))
+    scans = []
+    for (_, name), files in groups.items():
+        own, images, grids, lengths = zip(*sorted(files, key=lambda x: str(x[2])), strict=True)
+        sides = {k: n for x in grids if isinstance(x, Surface) for k, n in x.vertices.items()}
+        if len(files) > 1 and ([*sides] != ["lh", "rh"] or len(files) > 2):
+            raise InputError(f"These are one scan, given more than once: {listing(own)}.")
+        if len(set(lengths)) > 1:
+            raise InputError(
+                f"{listing(own)} differ in their numbers of volumes: {listing(lengths)}."
+            )
+        scans.append(Scan(name, own, Surface(sides) if sides else grids[0], lengths[0], images))
+    return scans
+
+
+def common_grid(scans: Sequence[Scan]) -> Grid:
+    require_same_grid({str(scan.paths[0]): scan.grid for scan in scans})
+    if lone := [x.paths[0] for x in scans if len(x.paths) < max(len(y.paths) for y in scans)]:
+        raise InputError(f"The other hemisphere of {listing(lone)} is missing.")
+    return scans[0].grid
+
+
+def write_maps(folder: Path, name: str, place: Voxels, values: np.ndarray) -> list[str]:
+    """Write (voxels,) or (maps, voxels) as NIfTI or GIFTI, NaN elsewhere. Returns the names."""
+    images = as_images(place, values)
+    for pattern, image in images.items():
+        with atomic(folder / pattern.format(name)) as partial:
+            image.to_filename(partial)
+    return [pattern.format(name) for pattern in images]
+
+
+def as_images(place: Voxels, values: np.ndarray) -> Mapping[str, Any]:
+    """nibabel's images, by the pattern of their file names."""
+    import nibabel as nib
+
+    if isinstance(grid := place.grid, Volume):
+        full = np.full((*grid.shape, *values.shape[:-1]), np.nan, np.float32)
+        full[np.unravel_index(place.index, grid.shape)] = values.T
+        image = nib.Nifti1Image(full, grid.matrix)
+        image.header.set_xyzt_units("mm")
+        return {"{}.nii.gz": image}
+    images = {}
+    for side, n in grid.vertices.items():
+        here = (place.index >= RIGHT) == (side == "rh")
+        full = np.full((len(np.atleast_2d(values)), n), np.nan, np.float32)
+        full[:, place.index[here] % RIGHT] = values[..., here]
+        arrays = [nib.gifti.GiftiDataArray(x) for x in full]
+        images[f"{side}.{{}}.func.gii".lstrip(".")] = nib.gifti.GiftiImage(darrays=arrays)
+    return images
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    from nibabel.filebasedimages import ImageFileError
+    from nibabel.spatialimages import HeaderDataError
+
+    damaged = (ImageFileError, HeaderDataError, OSError, EOFError, ExpatError, zlib.error)
+    try:
+        yield
+    except InputError:
+        raise
+    except (*damaged, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is damaged, or not a brain image ({error}).") from error
+
+
+def _open(path: Path) -> tuple[Any, Grid, int]:
+    import nibabel as nib
+
+    found = _HEMISPHERE.search(path.name)
+    side = f"{next(filter(None, found.groups())).lower()}h" if found else ""
+    with _reading(path):
+        if path.suffix.lower() == ".gii":
+            image: Any = nib.load(path)
+            n_vertices, n_maps = np.column_stack([x.data for x in image.darrays]).shape
+            return image, Surface({side: n_vertices}), n_maps
+        image = nib.load(path, keep_file_open=path.suffix.lower() == ".gz")
+    if isinstance(image, nib.Cifti2Image):
+        raise InputError(f"{path} is CIFTI. Split it with `wb_command -cifti-separate`.")
+    if len(image.shape) > 4:
+        raise InputError(f"{path} has {len(image.shape)} axes, where 3 or 4 are expected.")
+    *shape, n_volumes = map(int, (*image.shape, 1, 1, 1)[:4])
+    if isinstance(image, nib.MGHImage) and sorted(shape)[1] == 1:
+        return image, Surface({side: max(shape)}), n_volumes
+    return image, Volume(tuple(shape), tuple(image.affine[:3].ravel().tolist())), n_volumes
+
+
+def _blocks(image: Any, index: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """The first volume and the (volumes, voxels) of each block, so no whole run is ever held."""
+    if hasattr(image, "darrays"):
+        yield 0, np.column_stack([x.data[index] for x in image.darrays]).T
+    elif len(image.shape) < 4:
+        yield 0, np.asarray(image.dataobj).reshape(1, -1)[:, index]
+    else:
+        shape = image.shape[:3]
+        stored = np.ravel_multi_index(np.unravel_index(index, shape), shape, order="F")
+        step = max(1, _VALUES_AT_ONCE // int(np.prod(shape)))
+        for first in range(0, image.shape[3], step):
+            block = image.dataobj[..., first : first + step].T
+            yield first, block.reshape(len(block), -1)[:, stored]

@@ -1,0 +1,159 @@
+"""pRFs from mapping runs (Dumoulin & Wandell 2008): the HRF, a grid, and refinement."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from neurocomp.prf.hrf import HRF
+from neurocomp.prf.mapping import Stimulus
+from neurocomp.prf.session import Session, time_courses
+from neurocomp.prf.solvers import Grid, improve_hrf, refine, unit_length
+from neurocomp.progress import Progress
+
+_HRF_VOXELS = 128  # the best on the grid
+_HRF_MIN_R2 = 0.25
+_HRF_ROUNDS = 4
+_HRF_SETTLED = 0.05  # seconds
+_TERMS_AT_ONCE = {"cpu": 1_000_000}  # frames' terms × voxels
+_TERMS_ON_A_GPU = 30_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Fit:
+    """Arrays are (voxels,), and NaN where a voxel is constant or not finite."""
+
+    x: np.ndarray  # degrees
+    y: np.ndarray
+    sigma: np.ndarray
+    exponent: np.ndarray
+    amplitude: np.ndarray  # the response to a full aperture, in the units of the data
+    r2: np.ndarray
+    grid_r2: np.ndarray
+    cv_r2: np.ndarray | None  # with several runs
+    hrf: HRF
+    hrf_voxels: int  # that it was estimated from; 0 if it is the canonical one
+
+
+@dataclass(frozen=True)
+class _Solution:
+    parameters: torch.Tensor
+    grid_r2: torch.Tensor
+    hrf: HRF
+    hrf_voxels: int
+
+
+def fit_runs(
+    bold: Sequence[np.ndarray],
+    stimulus: Stimulus,
+    tr: float,
+    compressive: bool,
+    estimate_hrf: bool,
+    progress: Progress,
+) -> Fit:
+    """`bold` holds (volumes, voxels) for each run of `stimulus`. Some voxel must be finite.
+
+    Several runs are also split into halves, and each half is predicted by a fit to the other.
+    """
+    valid = np.flatnonzero(np.all([np.isfinite(run).all(axis=0) for run in bold], axis=0))
+    budget = _TERMS_AT_ONCE.get(stimulus.device.type, _TERMS_ON_A_GPU)
+    size = max(
+        256, budget // max(len(stimulus.frames), sum(map(len, stimulus.sequences)) // 2, 500)
+    )
+    chunks, grid = np.array_split(valid, -(-len(valid) // size)), Grid(stimulus, compressive)
+
+    def spread(values: torch.Tensor) -> np.ndarray:
+        full = np.full(bold[0].shape[1], np.nan)
+        full[valid] = values.cpu().numpy()
+        return full
+
+    session = Session(stimulus, bold, range(len(bold)), tr)
+    found = _solve(session, grid, chunks, estimate_hrf, progress, "Fitting pRFs")
+    amplitude, error, total = _errors(session, found, chunks)
+    cv_r2 = None
+    if len(bold) > 1:
+        order = [run for group in session.groups for run in group]
+        halves = [Session(stimulus, bold, order[k::2], tr) for k in (0, 1)]
+        held_out = []
+        for k, (training, test) in enumerate([halves, halves[::-1]], 1):
+            half = _solve(training, grid, chunks, estimate_hrf, progress, f"Cross-validation {k}")
+            held_out.append(_errors(test, half, chunks, _errors(training, half, chunks)[0]))
+        _, cv_error, cv_total = held_out[0] + held_out[1]
+        cv_r2 = spread(1 - cv_error / cv_total)
+
+    p = found.parameters
+    return Fit(
+        x=spread(p[:, 0]),
+        y=spread(p[:, 1]),
+        sigma=spread(p[:, 2].exp()),
+        exponent=spread(p[:, 3].exp() if compressive else torch.ones(len(p))),
+        amplitude=spread(amplitude * stimulus.full_field(p)),
+        r2=spread((1 - error / total).clamp(min=0)),
+        grid_r2=spread(found.grid_r2),
+        cv_r2=cv_r2,
+        hrf=found.hrf,
+        hrf_voxels=found.hrf_voxels,
+    )
+
+
+def _solve(
+    session: Session,
+    grid: Grid,
+    chunks: list[np.ndarray],
+    estimate_hrf: bool,
+    progress: Progress,
+    task: str,
+) -> _Solution:
+    progress(task, 0, len(chunks))
+    hrf, n_voxels = _estimate_hrf(session, grid, chunks) if estimate_hrf else (HRF(), 0)
+    operator = session.operator(hrf)
+    candidates, parameters, grid_r2 = grid.time_courses(operator), [], []
+    for done, voxels in enumerate(chunks, 1):
+        data = unit_length(session.data(voxels))[0]
+        r, best = (data @ candidates.T).max(dim=1)
+        parameters.append(refine(session.stimulus, operator, data, grid.points[best])[0])
+        grid_r2.append(r.clamp(min=0) ** 2)
+        progress(task, done, len(chunks))
+    return _Solution(torch.cat(parameters), torch.cat(grid_r2), hrf, n_voxels)
+
+
+def _estimate_hrf(session: Session, grid: Grid, chunks: list[np.ndarray]) -> tuple[HRF, int]:
+    """One HRF for all, fitted in turn with the pRFs of the voxels that the grid explains best."""
+    hrf = HRF()
+    candidates = grid.time_courses(session.operator(hrf))
+    r = torch.cat([(unit_length(session.data(x))[0] @ candidates.T).amax(dim=1) for x in chunks])
+    r, places = r.topk(min(_HRF_VOXELS, len(r)))
+    voxels = np.concatenate(chunks)[places[r > _HRF_MIN_R2**0.5].cpu().numpy()]
+    if not len(voxels):
+        return hrf, 0
+    data = unit_length(session.data(voxels))[0]
+    for _ in range(_HRF_ROUNDS):
+        operator = session.operator(hrf)
+        start = grid.points[(data @ grid.time_courses(operator).T).argmax(dim=1)]
+        parameters, _ = refine(session.stimulus, operator, data, start)
+        hrf, before = improve_hrf(session, hrf, data, parameters), hrf
+        if np.abs(np.subtract(hrf, before))[:2].max() < _HRF_SETTLED:
+            break
+    return hrf, len(voxels)
+
+
+def _errors(
+    session: Session,
+    solution: _Solution,
+    chunks: list[np.ndarray],
+    amplitudes: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """(3, voxels): the amplitude, unless it is given the best; the squared error; the total."""
+    operator, parts, first = session.operator(solution.hrf), [], 0
+    for voxels in chunks:
+        some, data = slice(first, first := first + len(voxels)), session.data(voxels)
+        p = time_courses(session.stimulus.responses(solution.parameters[some]), operator)[:, 0]
+        unit, length = unit_length(p)
+        beta = (
+            (unit * data).sum(1).clamp(min=0) / length if amplitudes is None else amplitudes[some]
+        )
+        parts.append(
+            torch.stack([beta, ((data - beta[:, None] * p) ** 2).sum(1), (data**2).sum(1)])
+        )
+    return torch.cat(parts, dim=1)

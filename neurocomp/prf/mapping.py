@@ -1,0 +1,101 @@
+"""A pRF's response to the frames of a mapping stimulus, and its derivatives.
+
+    r_t = (Σ_pixels A_t · exp(-((x_i - x)² + (y_i - y)²) / 2σ²))ⁿ        (Kay et al. 2013)
+
+The Gaussian is separable, and each frame is exactly a short sum of outer products: one for each
+distinct row or column that it has. So a response costs two matrix products and no 2-D kernel.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+_TAIL = -36.0  # the least exponent, so that no product of two profiles is a denormal float
+_SMALLEST = 1e-33
+
+
+class Stimulus:
+    """The distinct frames of some runs' apertures, each (time, H, W), with row 0 at the top.
+
+    Parameters are (voxels, 3 or 4): x and y in degrees, ln σ, and for a compressive pRF, ln n.
+    """
+
+    def __init__(
+        self, apertures: Sequence[np.ndarray], extent: tuple[float, float], device: torch.device
+    ) -> None:
+        """`extent` is half the width and half the height, in degrees."""
+        known: dict[bytes, int] = {}
+        terms, self.sequences = [], []
+        for run in apertures:
+            for frame in run:
+                if (key := frame.tobytes()) not in known:
+                    terms += [(len(known), *term) for term in _outer_products(frame)]
+                    known[key] = len(known)
+            self.sequences.append(np.array([known[frame.tobytes()] for frame in run]))
+        frames, down, across = map(np.array, zip(*terms, strict=True))
+        self.n_frames, self.extent, self.device = len(known), extent, device
+        self.pixel = 2 * extent[0] / across.shape[1]
+        self.frames = torch.tensor(frames, device=device)
+        self.factors = [self.tensor(across), self.tensor(down)]
+        self.positions = [
+            self.tensor(sign * half * ((2 * np.arange(n)[:, None] + 1) / n - 1))
+            for sign, half, n in zip((1, -1), extent, (across.shape[1], down.shape[1]), strict=True)
+        ]
+
+    def tensor(self, values: np.ndarray) -> torch.Tensor:
+        return torch.as_tensor(values, dtype=torch.float32, device=self.device)
+
+    def responses(self, parameters: torch.Tensor, derivatives: bool = False) -> torch.Tensor:
+        """(frames, 1, voxels), or with a derivative by each parameter after that 1.
+
+        A voxel's scale is arbitrary, and `full_field` gives it. So a derivative may be off by a
+        multiple of the response, which a fit with a free amplitude ignores.
+        """
+        a, b = (
+            (factor @ self._profiles(parameters, axis, derivatives).flatten(1)).unflatten(
+                1, (-1, len(parameters))
+            )
+            for axis, factor in enumerate(self.factors)
+        )
+        terms = a * b[:, :1]
+        r = terms.new_zeros(self.n_frames, *terms.shape[1:]).index_add_(0, self.frames, terms)
+        if derivatives:
+            by_y = (
+                r[:, 1:].new_zeros(r[:, 1:].shape).index_add_(0, self.frames, a[:, :1] * b[:, 1:])
+            )
+            r = torch.stack([r[:, 0], r[:, 1], by_y[:, 0], r[:, 2] + by_y[:, 1]], dim=1)
+        if parameters.shape[1] == 3:
+            return r
+        n, linear = parameters[:, 3].exp(), r[:, :1].clamp(min=_SMALLEST)
+        power = linear**n * (r[:, :1] > 0)
+        if not derivatives:
+            return power
+        return torch.cat([power, n * power * (r[:, 1:] / linear), n * power * linear.log()], dim=1)
+
+    def full_field(self, parameters: torch.Tensor) -> torch.Tensor:
+        """(voxels,): the response to a frame of ones."""
+        across, down = (self._profiles(parameters, axis, False).sum(dim=(0, 1)) for axis in (0, 1))
+        return (across * down) ** (parameters[:, 3].exp() if parameters.shape[1] > 3 else 1)
+
+    def _profiles(self, parameters: torch.Tensor, axis: int, derivatives: bool) -> torch.Tensor:
+        """(pixels, 1 or 3, voxels): the Gaussian, 1 at its nearest pixel; by centre; by ln σ."""
+        sigma = parameters[:, 2].exp()
+        z = (self.positions[axis] - parameters[:, axis]) / sigma
+        excess = z**2 - (z**2).amin(dim=0)
+        gaussian = torch.exp((-excess / 2).clamp(min=_TAIL))
+        if not derivatives:
+            return gaussian[:, None]
+        return torch.stack([gaussian, gaussian * z / sigma, gaussian * excess], dim=1)
+
+
+def _outer_products(frame: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Pairs (H,), (W,) that sum to the frame. None is negative, so nothing cancels."""
+
+    def by_rows(x: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        places: dict[bytes, list[int]] = {}
+        for k in np.flatnonzero(x.any(axis=1)).tolist():
+            places.setdefault(x[k].tobytes(), []).append(k)
+        return [(np.bincount(rows, minlength=len(x)), x[rows[0]]) for rows in places.values()]
+
+    return min(by_rows(frame), [(b, a) for a, b in by_rows(frame.T)], key=len)

@@ -1,0 +1,128 @@
+"""The best pRF for each voxel's time course, whose amplitude is solved for and never negative.
+
+Time courses are (voxels, time) at unit length, so a sum of squared errors is 1 - R².
+"""
+
+import math
+
+import numpy as np
+import torch
+from scipy.optimize import least_squares
+
+from neurocomp.prf.hrf import HIGHEST, HRF, LOWEST
+from neurocomp.prf.mapping import Stimulus
+from neurocomp.prf.session import Session, time_courses
+
+_SIZES = 0.025 * 2 ** (0.75 * np.arange(8))  # of the stimulus's larger half side
+_FINEST_STEP = 0.05  # of the same
+_EXPONENTS = (1, 0.5, 0.25)
+_LEAST_EXPONENT = 0.1
+_LEAST_COVERAGE = 0.01  # of a candidate, by the frame that covers most of it
+_TOLERANCE = 1e-5  # of the error: a smaller gain is not worth a step
+_MOST_STEPS = 40
+_HRF_PRIOR = 0.01  # holds a parameter that the data leave open at its canonical value
+
+
+class Grid:
+    """Candidates that cover the stimulus and reach a σ beyond it."""
+
+    def __init__(self, stimulus: Stimulus, compressive: bool) -> None:
+        unit, rows = max(stimulus.extent), []
+        for sigma in np.maximum(unit * _SIZES, stimulus.pixel / 2):
+            step = max(0.75 * sigma, _FINEST_STEP * unit)
+            steps = [(half + sigma) // step for half in stimulus.extent]
+            x, y = np.meshgrid(*(step * np.arange(-n, n + 1) for n in steps))
+            rows.append(np.column_stack([x.ravel(), y.ravel(), np.full(x.size, np.log(sigma))]))
+        points = stimulus.tensor(np.vstack(rows))
+        responses = _responses(stimulus, points)
+        seen = responses.amax(dim=0)[0] > _LEAST_COVERAGE * stimulus.full_field(points)
+        self.points, self._responses = points[seen], responses[..., seen]
+        if compressive:  # at the same size σ / √n
+            padded = torch.nn.functional.pad(self.points, (0, 1))
+            shifts = stimulus.tensor(np.outer(np.log(_EXPONENTS), [0, 0, 0.5, 1]))
+            self.points = (padded + shifts[:, None]).flatten(0, 1).clamp(*_bounds(stimulus, 4))
+            self._responses = _responses(stimulus, self.points)
+
+    def time_courses(self, operator: torch.Tensor) -> torch.Tensor:
+        return unit_length(time_courses(self._responses, operator)[:, 0])[0]
+
+
+def unit_length(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """Rows at length 1, or left at 0, and their lengths."""
+    lengths = torch.linalg.vector_norm(x, dim=-1).clamp(min=1e-18)
+    return x / lengths[..., None], lengths
+
+
+def refine(
+    stimulus: Stimulus, operator: torch.Tensor, data: torch.Tensor, start: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Levenberg-Marquardt for all voxels at once: parameters, and errors that never grew."""
+
+    def linearised(parameters: torch.Tensor, y: torch.Tensor) -> list[torch.Tensor]:
+        """The error, JᵀJ and Jᵀe, with the amplitude projected out (Kaufman 1975)."""
+        columns = time_courses(stimulus.responses(parameters, derivatives=True), operator)
+        p, length = unit_length(columns[:, :1])
+        amplitude = (p * y[:, None]).sum(dim=2, keepdim=True).clamp(min=0)
+        slopes = columns[:, 1:] * (amplitude / length[..., None])
+        slopes -= (slopes * p).sum(dim=2, keepdim=True) * p
+        residual = y[:, None] - amplitude * p
+        return [(residual**2).sum(dim=(1, 2)), slopes @ slopes.mT, (slopes * residual).sum(dim=2)]
+
+    low, high = _bounds(stimulus, start.shape[1])
+    best, active = start.clone(), torch.arange(len(start), device=start.device)
+    error, curvature, gradient = linearised(best, data)
+    damping = torch.full_like(error, 1e-2)
+    for _ in range(_MOST_STEPS):
+        here, g, a = best[active], gradient[active], curvature[active]
+        free = ~((here <= low) & (g < 0) | (here >= high) & (g > 0))  # not pressed to a bound
+        ridge = damping[active, None] * a.diagonal(dim1=1, dim2=2) + 1e-9
+        a = a * (free[:, None] & free[..., None]) + torch.diag_embed(ridge)
+        step = torch.linalg.solve_ex(a, g * free)[0].nan_to_num(0, 0, 0)
+        worthwhile = (step * g).sum(dim=1) > _TOLERANCE * error[active] + 1e-11
+        if not len(active := active[worthwhile]):
+            break
+        trial = (here + step)[worthwhile].clamp(low, high)
+        found = linearised(trial, data[active])
+        better = found[0] < error[active]
+        for kept, new in zip([best, error, curvature, gradient], [trial, *found], strict=True):
+            kept[active[better]] = new[better]
+        damping[active] = (damping[active] * torch.where(better, 0.3, 8)).clamp(min=1e-5)
+    return best, error
+
+
+def improve_hrf(session: Session, hrf: HRF, data: torch.Tensor, parameters: torch.Tensor) -> HRF:
+    """The HRF that suits these voxels best, if their pRFs may move a little to meet it."""
+    responses = session.stimulus.responses(parameters, derivatives=True)
+    responses = responses / torch.linalg.vector_norm(responses, dim=0).clamp(min=1e-18)
+    ridge = 1e-5 * torch.eye(responses.shape[1], device=data.device)
+    span = np.subtract(HIGHEST, LOWEST)
+
+    def residuals(values: np.ndarray) -> np.ndarray:
+        columns = time_courses(responses, session.operator(HRF(*values)))
+        weights = torch.linalg.solve(columns @ columns.mT + ridge, columns @ data[..., None])
+        errors = (data - (weights * columns).sum(dim=1)).cpu().numpy().astype(float)
+        prior = _HRF_PRIOR * math.sqrt(np.sum(errors**2)) * (values - HRF()) / span
+        return np.append(errors, prior)
+
+    fit = least_squares(
+        residuals,
+        hrf,
+        bounds=(LOWEST, HIGHEST),
+        x_scale=span,
+        diff_step=3e-3,
+        ftol=1e-3,
+        max_nfev=8,
+    )
+    return HRF(*fit.x.tolist())
+
+
+def _responses(stimulus: Stimulus, points: torch.Tensor) -> torch.Tensor:
+    return torch.cat([stimulus.responses(some) for some in points.split(1024)], dim=2)
+
+
+def _bounds(stimulus: Stimulus, n: int) -> tuple[torch.Tensor, torch.Tensor]:
+    far = 2 * max(stimulus.extent)
+    low = [-far, -far, math.log(stimulus.pixel / 2), math.log(_LEAST_EXPONENT)]
+    return stimulus.tensor(np.array(low[:n])), stimulus.tensor(
+        np.array([far, far, math.log(far), 0][:n])
+    )

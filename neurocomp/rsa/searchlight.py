@@ -1,0 +1,94 @@
+"""Model RDMs against the RDM of every sphere of a volume (Kriegeskorte et al. 2006)."""
+
+import numpy as np
+from numba import njit
+from threadpoolctl import threadpool_limits
+
+from neurocomp.errors import InputError
+from neurocomp.progress import Progress
+from neurocomp.rsa.comparators import Metric
+from neurocomp.stats.distances import DISTANCES
+from neurocomp.stats.threads import thread_map
+
+MAX_SPHERE = 5000  # voxels
+_ENTRIES_IN_TASK = 250_000
+
+
+def sphere(affine: np.ndarray, radius: float) -> np.ndarray:
+    """(voxels, 3): the steps from a centre to the voxels within `radius` mm, that one included."""
+    if 4.19 * radius**3 > MAX_SPHERE * abs(np.linalg.det(affine[:3, :3])):
+        raise InputError(f"A sphere of {radius:g} mm holds over {MAX_SPHERE:,} voxels.")
+    reach = (radius * np.linalg.norm(np.linalg.inv(affine[:3, :3]), axis=1) + 1e-4).astype(int)
+    steps = np.indices(2 * reach + 1).reshape(3, -1).T - reach
+    return steps[np.linalg.norm(steps @ affine[:3, :3].T, axis=1) <= radius + 1e-4]
+
+
+def searchlight(
+    patterns: np.ndarray,
+    ijk: np.ndarray,
+    steps: np.ndarray,
+    models: np.ndarray,
+    metric: Metric,
+    distance: str,
+    min_voxels: int,
+    progress: Progress,
+) -> np.ndarray:
+    """(models, voxels), for `patterns` (images, voxels) at `ijk` (voxels, 3).
+
+    A sphere holds only the voxels given. With under `min_voxels`, or no RDM, it scores NaN.
+    """
+    corner = ijk.min(axis=0) + steps.min(axis=0)
+    lookup = np.full(ijk.max(axis=0) + steps.max(axis=0) - corner + 1, -1, np.int32)
+    lookup[tuple((ijk - corner).T)] = np.arange(len(ijk))
+    strides = np.array(lookup.strides) // lookup.itemsize
+    centres, offsets, flat = (ijk - corner) @ strides, steps @ strides, lookup.ravel()
+    by_voxel, prepared = np.ascontiguousarray(patterns.T), metric.prepare(models)
+    size = max(1, _ENTRIES_IN_TASK // models.shape[1])
+
+    def task(first: int) -> np.ndarray:
+        members = flat[centres[first : first + size, None] + offsets]
+        rdms, defined = _sphere_rdms(by_voxel, members, DISTANCES.index(distance), min_voxels)
+        wanted = np.ones((len(models), len(rdms)), bool)
+        return np.where(defined, metric.score(prepared, metric.prepare(rdms), wanted), np.nan)
+
+    parts = []
+    with threadpool_limits(1, user_api="blas"):
+        for scores in thread_map(task, starts := range(0, len(ijk), size)):
+            parts.append(scores)
+            progress("Searchlight", len(parts), len(starts))
+    return np.hstack(parts)
+
+
+@njit(cache=True, nogil=True)
+def _sphere_rdms(
+    by_voxel: np.ndarray, members: np.ndarray, distance: int, min_voxels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(spheres, pairs), and whether each is defined. `distance` counts as in DISTANCES."""
+    n = by_voxel.shape[1]
+    rdms, defined = np.zeros((len(members), n * (n - 1) // 2)), np.zeros(len(members), np.bool_)
+    for s in range(len(members)):
+        x = by_voxel[members[s][members[s] >= 0]].astype(np.float64)
+        if len(x) < min_voxels:
+            continue
+        if distance == 0:
+            x -= x[0].copy()  # so that a constant pattern becomes exactly 0
+            x -= x.sum(axis=0) / len(x)
+        elif distance == 2:
+            x -= x[:, :1].copy()  # so that an offset cancels nothing
+        gram = x.T @ x
+        squares = np.diag(gram)
+        if distance < 2 and squares.min() == 0:
+            continue
+        defined[s], first = True, 0
+        scale = 1 / np.sqrt(np.maximum(squares, 1e-300))
+        for i in range(n - 1):
+            out, row = rdms[s, first : first + n - 1 - i], gram[i, i + 1 :]
+            if distance == 2:
+                for j in range(len(out)):
+                    out[j] = np.sqrt(max(squares[i] + squares[i + 1 + j] - 2 * row[j], 0))
+            else:
+                others = scale[i + 1 :]
+                for j in range(len(out)):
+                    out[j] = 1 - row[j] * scale[i] * others[j]
+            first += len(out)
+    return rdms, defined

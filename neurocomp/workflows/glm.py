@@ -1,0 +1,148 @@
+"""`neurocomp glm`: BOLD runs and events to a response for each image and voxel."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurocomp.data.alignment import label_key
+from neurocomp.data.cache import digest
+from neurocomp.data.events import Events, load_confounds, load_events, spell_alike
+from neurocomp.data.images import natural_key
+from neurocomp.data.masks import load_mask
+from neurocomp.data.responses import MAX_RESPONSES, Responses
+from neurocomp.data.runs import Run, load_runs
+from neurocomp.errors import InputError, about, choose, listing
+from neurocomp.glm import HRFS, design_matrix, fit_run
+from neurocomp.progress import Progress, silent
+from neurocomp.workflows import inputs
+from neurocomp.workflows.provenance import provenance
+
+_ENTITY = re.compile(r"(?<![a-z])(sub|ses|task|run)-0*([a-z0-9]+)", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class GLMResult:
+    statistic: str
+    n_runs: int
+    n_images: int
+    n_voxels: int  # with a response; those constant or not finite in a run have none
+    tr: float
+    images: tuple[str, ...]
+    confounds: list[str]
+    notes: list[str]
+    provenance: dict[str, Any] = field(repr=False)
+    responses: Responses = field(repr=False)  # a row an image; `responses=` takes it
+    by_run: Responses = field(repr=False)  # β, a row an image and run
+
+
+def run_glm(
+    bold: Any,
+    *,
+    events: Any,
+    confounds: Any = None,
+    regress: str | Sequence[str] | None = None,
+    condition: str | None = None,
+    nuisance: str | Sequence[str] | None = None,
+    tr: float | None = None,
+    start_time: float | None = None,
+    mask: Any = None,
+    statistic: str = "t",
+    hrf: str = "spm",
+    progress: Progress = silent,
+) -> GLMResult:
+    """Fit each run, and combine the runs as fixed effects: t = Σβ / √Σvar(β), or the mean β.
+
+    The options are those of `neurocomp glm --help`. `bold` also takes arrays (time, voxels), and
+    `events` and `confounds` DataFrames. Each takes a list with one for each run.
+    """
+    statistic, hrf = choose("statistic", statistic, ("t", "beta")), choose("HRF", hrf, HRFS)
+    if regress and confounds is None:
+        raise InputError("--regress picks columns of --confounds, which is not given.")
+    runs = load_runs(inputs.as_list(bold), tr, None if mask is None else load_mask(mask))
+    sources = _for_each_run(events, runs.runs, "--events")
+    logs, notes = [load_events(source, condition) for source in sources], [*runs.notes]
+    if n_unnamed := sum(log.n_unnamed for log in logs):
+        notes.append(f"{n_unnamed} events name no condition, and count as baseline.")
+    spelling = spell_alike(logs)
+    known = {label_key(name): name for name in spelling.values()}
+    ignored = {known[choose("condition", label_key(x), known)] for x in inputs.as_list(nuisance)}
+    if not (images := tuple(sorted(set(known.values()) - ignored, key=natural_key))):
+        raise InputError("Every condition is a --nuisance.")
+
+    designs, used = [], dict[str, None]()
+    tables = _for_each_run(confounds, runs.runs, "--confounds")
+    for run, log, table in zip(runs.runs, logs, tables, strict=True):
+        with about(run.name):
+            regressors, names = np.empty((run.n_volumes, 0)), list[str]()
+            if table is not None:
+                regressors, names = load_confounds(table, inputs.as_list(regress))
+            used |= dict.fromkeys(names)
+            start = run.start_time if start_time is None else start_time
+            times = start + runs.tr * np.arange(run.n_volumes)
+            _check_timing(log, times, len(regressors))
+            conditions = [spelling[x] for x in log.conditions]
+            designs.append(
+                design_matrix(times, log.onsets, log.durations, conditions, regressors, hrf)
+            )
+    trials = [(x, str(k)) for k, (_, own) in enumerate(designs, 1) for x in own if x not in ignored]
+    if len(trials) * runs.n_voxels > MAX_RESPONSES:
+        raise InputError(f"There would be over {MAX_RESPONSES:,} responses. Give a --mask.")
+
+    betas, hashes, row = list[np.ndarray](), [], {name: k for k, name in enumerate(images)}
+    sums, counts = np.zeros((2, len(images), runs.n_voxels), np.float32), np.zeros((len(images), 1))
+    for run, (matrix, own) in zip(runs.runs, designs, strict=True):
+        progress("Fitting runs", len(betas), len(designs))
+        hashes.append(digest(values := run.read(), matrix))
+        found = fit_run(values, matrix, len(own))[:, [name not in ignored for name in own]]
+        sums[:, rows := [row[name] for name in own if name not in ignored]] += found
+        counts[rows] += 1
+        betas.append(found[0].copy())
+    progress("Fitting runs", len(designs), len(designs))
+    combined = sums[0] / (np.sqrt(sums[1].clip(min=1e-30)) if statistic == "t" else counts)
+    if not (valid := np.isfinite(combined).all(axis=0)).any():
+        raise InputError("Every voxel is constant or has missing values.")
+
+    shown, run_labels = zip(*trials, strict=True)
+    responses = Responses(combined, images, runs.voxels, place=runs.place)
+    by_run = Responses(np.vstack(betas), shown, runs.voxels, runs=run_labels, place=runs.place)
+    if runs.place:
+        responses, by_run = responses.at(np.flatnonzero(valid)), by_run.at(np.flatnonzero(valid))
+    return GLMResult(
+        statistic=statistic,
+        n_runs=len(designs),
+        n_images=len(images),
+        n_voxels=int(valid.sum()),
+        tr=runs.tr,
+        images=images,
+        confounds=list(used),
+        notes=notes,
+        provenance=provenance(hrf=hrf, start_time=start, hashes={"runs": hashes}),
+        responses=responses,
+        by_run=by_run,
+    )
+
+
+def _for_each_run(option: Any, runs: Sequence[Run], name: str) -> list[Any]:
+    """In the order given, unless BIDS names say that the order is wrong."""
+    sources = inputs.for_each(option, len(runs), name, "run", shared=name == "--events")
+    for run, source in zip(runs, sources, strict=True):
+        if isinstance(source, str | os.PathLike):
+            own, theirs = (dict(_ENTITY.findall(x.lower())) for x in (run.name, Path(source).name))
+            if any(own[key] != theirs[key] for key in own.keys() & theirs.keys()):
+                raise InputError(f"{source} does not go with {run.name}. Give {name} in its order.")
+    return sources
+
+
+def _check_timing(log: Events, times: np.ndarray, n_confounds: int) -> None:
+    if n_confounds != len(times):
+        raise InputError(f"It has {len(times)} volumes, but {n_confounds} rows of confounds.")
+    if (outside := log.onsets[(log.onsets >= times[-1]) | (log.onsets < -24)]).size:
+        raise InputError(
+            f"It ends at {times[-1]:g} s, but has events at {listing(outside, 3)}. "
+            "Onsets are seconds from the first volume. Is the TR right?"
+        )

@@ -1,0 +1,89 @@
+"""Networks, pRF models and ready-made RDMs, as the sources of model RDMs."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from neurocomp.data.images import Images
+from neurocomp.data.rdm_files import RDMSource
+from neurocomp.data.rdms import RDMs
+from neurocomp.errors import InputError
+from neurocomp.networks.features import layer_rdms
+from neurocomp.networks.settings import Settings
+from neurocomp.networks.zoo import Model, ModelSource, resolve
+from neurocomp.progress import Progress
+from neurocomp.salience.settings import MapSettings
+from neurocomp.workflows import inputs
+from neurocomp.workflows.inputs import Several
+from neurocomp.workflows.prf_models import PREFIX, PRFModel
+
+
+@dataclass(frozen=True)
+class Models:
+    computed: list[Model | PRFModel]  # from the images
+    files: Several[RDMSource]
+    separate: bool
+    settings: Settings
+
+    @classmethod
+    def resolve(
+        cls,
+        model: "Several[ModelSource]",
+        model_rdms: Several[RDMSource],
+        separate: bool,
+        settings: Settings,
+        seed: int,
+        radius: float | None = None,
+        normalize: str = "none",
+    ) -> "Models":
+        """Check the names. Nothing is loaded or computed yet."""
+        maps = MapSettings.checked(
+            radius=radius,
+            precision=settings.precision,
+            device=settings.device,
+            cache=settings.cache,
+        )
+
+        def load(source: ModelSource) -> tuple[str, Model | PRFModel]:
+            if isinstance(source, str) and source.startswith(PREFIX):
+                return (seen := PRFModel.resolve(source, maps, normalize)).name, seen
+            return (network := resolve(source, settings.input_size, seed)).name, network
+
+        computed = [replace(found, name=name) for name, found in inputs.named(model, load)]
+        if not computed and not inputs.as_list(model_rdms):
+            raise InputError(
+                "Give a model to score, such as --model wrn_heavier, or --model-rdms FILE."
+            )
+        return cls(computed, model_rdms, separate, settings)
+
+    def require_images(self, images: Images | None) -> None:
+        if self.computed and images is None:
+            raise InputError("Give the images that were seen: --images DIR or --dataset NAME.")
+
+    def read(self, n_images: int | None) -> tuple[list[str], dict[str, RDMs]]:
+        """Distinct names for the computed models, and the ready-made RDMs under theirs."""
+        ready = inputs.rdm_sources(self.files, n_images)
+        if self.separate:
+            ready = [part for file, rdms in ready for part in _each_rdm(file, rdms)]
+        names = inputs.distinct([x.name for x in self.computed] + [file for file, _ in ready])
+        n = len(self.computed)
+        return names[:n], {name: rdms for name, (_, rdms) in zip(names[n:], ready, strict=True)}
+
+    def compute(
+        self, names: list[str], images: Images | None, progress: Progress
+    ) -> tuple[dict[str, RDMs], dict[str, Any]]:
+        """The computed models' RDMs, and their provenance."""
+        rdms, networks, prf_models = {}, {}, {}
+        for name, model in zip(names, self.computed, strict=True):
+            assert images is not None
+            if isinstance(model, PRFModel):
+                rdms[name] = model.rdms(images, progress)
+                prf_models[name] = {"settings": model.map.settings, "normalize": model.normalize}
+            else:
+                rdms[name], networks[name] = layer_rdms(model, images, self.settings, progress)
+        return rdms, {"settings": self.settings, "networks": networks, "prf_models": prf_models}
+
+
+def _each_rdm(file: str, rdms: RDMs) -> list[tuple[str, RDMs]]:
+    """One model an RDM, under the RDM's own name where that is more than a number."""
+    names = [f"{file}:{name}" if name.isdigit() else name for name in rdms.names]
+    return [(name if len(rdms) > 1 else file, rdms.select([k])) for k, name in enumerate(names)]

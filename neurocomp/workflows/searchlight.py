@@ -1,0 +1,154 @@
+"""`neurocomp searchlight`: model RDMs against every sphere of a volume."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from neurocomp.data.alignment import align
+from neurocomp.data.cache import digest
+from neurocomp.data.grids import Volume, Voxels
+from neurocomp.data.images import ImageSource
+from neurocomp.data.masks import load_mask
+from neurocomp.data.rdm_files import RDMSource
+from neurocomp.data.rdms import RDMs
+from neurocomp.errors import InputError, choose, listing, require_positive
+from neurocomp.networks.settings import Settings
+from neurocomp.networks.zoo import ModelSource
+from neurocomp.progress import Progress, silent
+from neurocomp.rsa.comparators import METRICS, metric_name
+from neurocomp.rsa.searchlight import searchlight, sphere
+from neurocomp.stats.distances import DISTANCES
+from neurocomp.workflows import inputs
+from neurocomp.workflows.brain_rdms import load_patterns
+from neurocomp.workflows.inputs import Several
+from neurocomp.workflows.models import Models
+from neurocomp.workflows.provenance import provenance
+
+_BRAIN = "the responses"
+
+
+@dataclass(frozen=True)
+class ScoreMap:
+    model: str
+    layer: str
+    peak: float  # picked on the data that score it, so it is optimistic
+    peak_mm: tuple[float, ...]
+    median: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchlightResult:
+    metric: str
+    brain_distance: str
+    radius: float  # mm
+    sphere_voxels: int
+    n_images: int
+    n_spheres: int
+    maps: list[ScoreMap]
+    notes: list[str]
+    caveats: list[str]
+    provenance: dict[str, Any] = field(repr=False)
+    scores: np.ndarray = field(repr=False)  # (maps, voxels)
+    place: Voxels = field(repr=False)
+
+
+def run_searchlight(
+    responses: Any,
+    *,
+    model: "Several[ModelSource]" = None,
+    model_rdms: Several[RDMSource] = None,
+    separate: bool = False,
+    conditions: Any = None,
+    mask: Any = None,
+    images: ImageSource | None = None,
+    dataset: str | None = None,
+    radius: float = 6,
+    min_voxels: int = 7,
+    metric: str = "tau-a",
+    brain_distance: str = "correlation",
+    seed: int = 0,
+    layers: str | Sequence[str] | None = None,
+    distance: str = "correlation",
+    input_size: int | None = None,
+    precision: str = "fp32",
+    device: str = "auto",
+    memory: float | None = None,
+    batch_size: int | None = None,
+    cache: bool = True,
+    progress: Progress = silent,
+) -> SearchlightResult:
+    """A map of scores for each model RDM, in one subject. The options are those of its --help."""
+    metric, brain_distance = (
+        metric_name(metric),
+        choose("brain distance", brain_distance, DISTANCES),
+    )
+    require_positive(radius=radius, min_voxels=min_voxels)
+    settings = Settings.checked(
+        layers, distance, input_size, precision, device, memory, batch_size, cache
+    )
+    models = Models.resolve(model, model_rdms, separate, settings, seed)
+    given = images is not None or dataset is not None
+    pictures = inputs.stimuli(images, dataset, progress) if given else None
+    models.require_images(pictures)
+    patterns = load_patterns(
+        responses, conditions, None if mask is None else load_mask(mask), pictures
+    )
+    if not (place := patterns.responses.place) or not isinstance(grid := place.grid, Volume):
+        raise InputError("A searchlight needs volumes: NIfTI, or what `neurocomp glm` made of it.")
+    if len(steps := sphere(grid.matrix, radius)) < max(min_voxels, 3):
+        raise InputError(
+            f"A sphere of {radius:g} mm holds only {len(steps)} voxels. Raise --radius."
+        )
+    means = patterns.means()
+    valid = np.flatnonzero(np.isfinite(means).all(axis=0))
+    means, place = means[:, valid], place[valid]
+
+    # An RDM that numbers the responses' pairs shows, once aligned, where each pair went.
+    numbered = np.arange(len(means) * (len(means) - 1) / 2)[None]
+    names, ready = models.read(len(means))
+    aligned, by_position = align(
+        {_BRAIN: RDMs(numbered, ("1",), patterns.labels)} | ready, pictures
+    )
+    pairs = aligned.pop(_BRAIN).values[0].argsort()
+    computed, history = models.compute(names, pictures, progress)
+    rdms = computed | aligned
+    values = np.vstack([x.values[:, pairs] for x in rdms.values()])
+
+    ijk = np.transpose(np.unravel_index(place.index, grid.shape))
+    scores = np.empty((0, 0))
+    if len(valid):
+        scores = searchlight(
+            means, ijk, steps, values, METRICS[metric], brain_distance, min_voxels, progress
+        )
+    if not np.isfinite(scores).any():
+        raise InputError(f"No sphere has {min_voxels} voxels with responses. See --min-voxels.")
+    mm = np.column_stack([ijk, np.ones(len(ijk))]) @ grid.matrix[:3].T
+    titles = [(name, layer) for name, x in rdms.items() for layer in x.names]
+    notes = [*patterns.notes]
+    if by_position:
+        notes.append(
+            f"Matched by position, for lack of matching labels: {listing(by_position, 4)}."
+        )
+    return SearchlightResult(
+        metric=metric,
+        brain_distance=brain_distance,
+        radius=radius,
+        sphere_voxels=len(steps),
+        n_images=len(means),
+        n_spheres=int(np.isfinite(scores[0]).sum()),
+        maps=[
+            ScoreMap(
+                *title, np.nanmax(row), tuple(mm[np.nanargmax(row)].tolist()), np.nanmedian(row)
+            )
+            for title, row in zip(titles, scores, strict=True)
+        ],
+        notes=notes,
+        caveats=inputs.caveats(models.computed),
+        provenance=provenance(
+            seed=seed, hashes={"responses": digest(means), "rdms": digest(values)}, **history
+        ),
+        scores=scores,
+        place=place,
+    )
