@@ -21,6 +21,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.features
 	$(BIN)/python -m benchmarks.rsa
 	$(BIN)/python -m benchmarks.prf
+	$(BIN)/python -m benchmarks.scans
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

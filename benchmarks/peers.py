@@ -2,17 +2,20 @@
 
 import io
 from contextlib import redirect_stderr
+from itertools import product
 
 import numpy as np
 from PIL import Image
 from rsatoolbox.inference import eval_dual_bootstrap
 from rsatoolbox.model import ModelFixed, ModelWeighted
-from rsatoolbox.rdm import RDMs
+from rsatoolbox.rdm import RDMs, compare
+from rsatoolbox.util.searchlight import get_searchlight_RDMs, get_volume_searchlight
 from scipy.ndimage import gaussian_filter
-from scipy.optimize import nnls
+from scipy.optimize import minimize, nnls
 from scipy.special import softmax
 from scipy.stats import zscore
 
+from neurocomp.prf.hrf import HRF, convolution, drift
 from neurocomp.salience.features import CONTRAST_FLOOR, ICF_SCALES, OPPONENT_COLOURS
 
 
@@ -88,3 +91,45 @@ def icf_with_scipy(rgb, weights, size=(400, 304), truncate=4):
     density = Image.fromarray(softmax(blur(x[..., 0], 0.5 + np.exp(w["log_blur"]))))
     density = np.asarray(density.resize(rgb.shape[1::-1], Image.Resampling.BILINEAR))
     return density / density.sum()
+
+
+def prfs_with_scipy(bold, apertures, radius, tr):
+    """Each voxel's R²: a grid for all, then `minimize` for each, with SPM's HRF and our drift."""
+    n, height, width = apertures.shape
+    across = ((np.arange(width) + 0.5) * 2 / width - 1) * radius
+    up = (1 - (np.arange(height)[:, None] + 0.5) * 2 / height) * radius * height / width
+    slow = drift(n, tr)
+    design = convolution(HRF(), n, tr) @ apertures.reshape(n, -1)
+    design, data = (x - slow @ (slow.T @ x) for x in (design, bold))
+    data /= np.linalg.norm(data, axis=0)
+
+    def course(x, y, sigma):
+        p = design @ np.exp(-((across - x) ** 2 + (up - y) ** 2) / (2 * sigma**2)).ravel()
+        return p / (np.linalg.norm(p) + 1e-30)
+
+    def error(parameters, y):
+        return 1 - max(course(*parameters) @ y, 0) ** 2
+
+    grid = [*product(across[::4], up[::4, 0], np.geomspace(0.25, radius, 8))]
+    starts = np.array(grid)[np.argmax([course(*point) for point in grid] @ data, axis=0)]
+    bounds = [(-2 * radius, 2 * radius)] * 2 + [(radius / width, 2 * radius)]
+    fits = (minimize(error, x, (y,), bounds=bounds) for x, y in zip(starts, data.T, strict=True))
+    return np.array([1 - fit.fun for fit in fits])
+
+
+def searchlight(betas, model, radius):
+    """τ_A in every sphere of (x, y, z, images). Their RDMs are compared in one call."""
+    centres, neighbours = get_volume_searchlight(np.ones(betas.shape[:3]), radius)
+    data = betas.reshape(-1, betas.shape[3]).T.astype(float)
+    rdms = get_searchlight_RDMs(data, centres, neighbours, np.arange(len(data)))
+    return compare(RDMs(model[None]), rdms, "tau-a")[0]
+
+
+def t_values(runs, events, images, tr):
+    """(images, voxels) from nilearn's own model, with a contrast an image."""
+    from nilearn.glm.first_level import FirstLevelModel
+
+    model = FirstLevelModel(tr, hrf_model="spm", high_pass=1 / 128, mask_img=False)
+    model.fit(runs, [events] * len(runs))
+    maps = (model.compute_contrast([name] * len(runs), output_type="stat") for name in images)
+    return np.array([image.get_fdata().ravel() for image in maps])

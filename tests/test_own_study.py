@@ -11,6 +11,7 @@ from scipy.spatial.distance import pdist
 
 import neurocomp
 from neurocomp import InputError
+from neurocomp.data.responses import load_responses
 from tests.test_prediction import dense
 
 N_VOXELS = 60
@@ -196,3 +197,74 @@ def test_two_subjects_and_own_maps_on_the_command_line(cli, folder, responses, p
     with h5py.File(out / "correlations.h5") as file:
         assert file["correlations"].shape == (8, 14, 14)
     assert "alter the input" in cli("prf-identify", *options, "--out", folder, status=2)
+
+
+def test_labels_count_under_any_heading(run, responses, prfs, tmp_path):
+    shuffled = prfs.sample(frac=1, random_state=0)
+    same(run(), run(prfs=shuffled.set_index("voxel").rename_axis(None)))
+    same(run(), run(prfs=shuffled.rename(columns={"voxel": "Vox No", "roi": "ROI name"})))
+    filtered = responses.set_axis(range(2, 30, 2)).assign(subject="s1")
+    same(run(), run(responses=filtered))
+
+    numbers = np.arange(1, N_VOXELS + 1)
+    responses.set_index("image").rename_axis(None).set_axis(numbers, axis=1).T.to_csv(
+        tmp_path / "r.csv"
+    )
+    by_fit = prfs.assign(voxel=numbers).sort_values("r2")
+    same(run(), run(responses=tmp_path / "r.csv", prfs=by_fit))
+
+
+def test_each_struct_has_its_own_labels(run, responses, tmp_path):
+    values, names = responses.iloc[:, 1:].to_numpy(), responses.image.to_numpy(object)
+    structs = {
+        "s1": {"resp": values[::-1], "images": names[::-1]},
+        "s2": {"resp": values},
+        "s3": {"resp": np.roll(values, 3, 0), "shown": np.roll(names, 3)},
+    }
+    savemat(tmp_path / "a.mat", structs)
+    for name in structs:
+        same(run(), run(responses=f"{tmp_path}/a.mat:{name}.resp"))
+
+
+def test_a_square_table_is_turned_by_its_header(run, responses, prfs):
+    square = responses.set_index("image").rename_axis(None).iloc[:, :14]
+    same(run(responses=square), run(responses=square.T))
+    assert "square" in run(responses=square.to_numpy(), prfs=prfs[:14]).notes[0]
+
+
+def test_one_subjects_z_scores_leave_the_others_selection_alone(run, responses, prfs):
+    centred = responses.set_index("image").apply(stats.zscore)
+    responses[["v1", "v2", "v3"]] *= -1
+    both = run(responses=[responses, centred], prfs=[prfs, prfs], roi="V1", min_r2=0)
+    assert [row.removed["response"] for row in both.results] == [3, 0]
+
+
+def test_a_missing_repeat_is_left_out(run, responses):
+    same(run(), run(responses=pd.concat([responses, responses[["image"]][:2]])))
+
+
+def test_a_part_of_an_area_is_picked_whatever_its_hemisphere(run, prfs):
+    parts = prfs.assign(roi=["lh.V3A", "rh.V3A"] * 20 + ["rh.V3b"] * 20)
+    assert run(prfs=parts, roi="v3a").results[0].n_voxels == run().results[0].n_voxels
+
+
+def test_what_might_be_misread_is_refused(run, responses, prfs):
+    cases = {
+        "could be the column x": {"prfs": prfs.assign(x0=prfs.x)},
+        "must be in degrees": {"prfs": prfs.rename(columns={"sigma": "sigma (px)"})},
+        "just numbered": {
+            "responses": responses.set_index("image").iloc[:, 40:].set_axis(range(20), axis=1),
+            "prfs": prfs.assign(voxel=range(N_VOXELS)),
+        },
+        "a file for each": {"responses": responses.assign(subject=["a", "b"] * 7)},
+        "one length, above 0": {"prfs": [{"x": [], "y": [], "sigma": []}]},
+    }
+    for message, options in cases.items():
+        with pytest.raises(InputError, match=message):
+            run(**options)
+
+
+def test_a_table_with_very_long_lines(rng, tmp_path):
+    values = rng.random((3, 20_000))
+    pd.DataFrame(values).rename_axis("image").to_csv(tmp_path / "wide.csv")
+    np.testing.assert_array_equal(load_responses(tmp_path / "wide.csv").values, values)

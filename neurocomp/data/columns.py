@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.hdf5 import as_text
-from neurocomp.data.tables import is_number, split_lines, to_numbers
+from neurocomp.data.tables import is_number, sample_of, split_lines, to_numbers
 from neurocomp.errors import InputError, about, listing
 
 Spellings = Mapping[str, Sequence[str]]
@@ -110,7 +110,7 @@ def split_table(
     Titles, footers, and empty rows and columns are dropped.
     """
     lines = [line for line in text.splitlines(keepends=True) if line.strip(" \t\r\n,;|")]
-    sample = lines[len(lines) // 3 :][:20]
+    sample = sample_of(lines)
     separator = next(
         (s for s in "\t;|, " if sample and median_low(map(len, split_lines(sample, s))) > 1), ","
     )

@@ -14,7 +14,7 @@ from neurocomp.errors import InputError
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a temporary path, which takes the place of `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    partial = path.with_name(f".partial-{uuid.uuid4().hex}{''.join(path.suffixes[-2:])}")
     try:
         yield partial
         partial.replace(path)

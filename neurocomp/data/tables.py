@@ -47,7 +47,7 @@ def split_cells(text: str) -> list[list[str]]:
     are titles and footers: rows of text at either end that do not span the table.
     """
     lines = [line for line in text.splitlines(keepends=True) if line.strip()]
-    sample = lines[len(lines) // 2 :][:20]
+    sample = sample_of(lines)
     separator = max(";\t|, ", key=lambda s: sum(map(is_number, _flat(split_lines(sample, s)))))
     rows = [row for row in split_lines(lines, separator) if any(row)]
     if not any(map(is_number, _flat(rows))):
@@ -78,6 +78,11 @@ def split_cells(text: str) -> list[list[str]]:
         rows[0].insert(0, "")  # R writes no heading above row names
     columns = zip(*(row + [""] * (longest - len(row)) for row in rows), strict=True)
     return [list(row) for row in zip(*filter(any, columns), strict=True)]
+
+
+def sample_of(lines: list[str]) -> list[str]:
+    """The beginnings of some lines that lie clear of any title, to try separators on."""
+    return [line[:4000] for line in lines[len(lines) // 2 :][:20]]
 
 
 def to_numbers(rows: list[list[str]]) -> np.ndarray:

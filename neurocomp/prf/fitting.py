@@ -61,7 +61,7 @@ def fit_runs(
     size = max(
         256, budget // max(len(stimulus.frames), sum(map(len, stimulus.sequences)) // 2, 500)
     )
-    chunks, grid = np.array_split(valid, -(-len(valid) // size)), Grid(stimulus, compressive)
+    chunks, grid = np.array_split(valid, -(-len(valid) // size)), Grid(stimulus)
 
     def spread(values: torch.Tensor) -> np.ndarray:
         full = np.full(bold[0].shape[1], np.nan)
@@ -69,7 +69,7 @@ def fit_runs(
         return full
 
     session = Session(stimulus, bold, range(len(bold)), tr)
-    found = _solve(session, grid, chunks, estimate_hrf, progress, "Fitting pRFs")
+    found = _solve(session, grid, chunks, compressive, estimate_hrf, progress, "Fitting pRFs")
     amplitude, error, total = _errors(session, found, chunks)
     cv_r2 = None
     if len(bold) > 1:
@@ -77,7 +77,9 @@ def fit_runs(
         halves = [Session(stimulus, bold, order[k::2], tr) for k in (0, 1)]
         held_out = []
         for k, (training, test) in enumerate([halves, halves[::-1]], 1):
-            half = _solve(training, grid, chunks, estimate_hrf, progress, f"Cross-validation {k}")
+            half = _solve(
+                training, grid, chunks, compressive, estimate_hrf, progress, f"Cross-validation {k}"
+            )
             held_out.append(_errors(test, half, chunks, _errors(training, half, chunks)[0]))
         _, cv_error, cv_total = held_out[0] + held_out[1]
         cv_r2 = spread(1 - cv_error / cv_total)
@@ -101,24 +103,29 @@ def _solve(
     session: Session,
     grid: Grid,
     chunks: list[np.ndarray],
+    compressive: bool,
     estimate_hrf: bool,
     progress: Progress,
     task: str,
 ) -> _Solution:
     progress(task, 0, len(chunks))
-    hrf, n_voxels = _estimate_hrf(session, grid, chunks) if estimate_hrf else (HRF(), 0)
+    hrf, n_voxels = (
+        _estimate_hrf(session, grid, chunks, compressive) if estimate_hrf else (HRF(), 0)
+    )
     operator = session.operator(hrf)
     candidates, parameters, grid_r2 = grid.time_courses(operator), [], []
     for done, voxels in enumerate(chunks, 1):
         data = unit_length(session.data(voxels))[0]
         r, best = (data @ candidates.T).max(dim=1)
-        parameters.append(refine(session.stimulus, operator, data, grid.points[best])[0])
+        parameters.append(refine(session.stimulus, operator, data, grid.points[best], compressive))
         grid_r2.append(r.clamp(min=0) ** 2)
         progress(task, done, len(chunks))
     return _Solution(torch.cat(parameters), torch.cat(grid_r2), hrf, n_voxels)
 
 
-def _estimate_hrf(session: Session, grid: Grid, chunks: list[np.ndarray]) -> tuple[HRF, int]:
+def _estimate_hrf(
+    session: Session, grid: Grid, chunks: list[np.ndarray], compressive: bool
+) -> tuple[HRF, int]:
     """One HRF for all, fitted in turn with the pRFs of the voxels that the grid explains best."""
     hrf = HRF()
     candidates = grid.time_courses(session.operator(hrf))
@@ -131,7 +138,7 @@ def _estimate_hrf(session: Session, grid: Grid, chunks: list[np.ndarray]) -> tup
     for _ in range(_HRF_ROUNDS):
         operator = session.operator(hrf)
         start = grid.points[(data @ grid.time_courses(operator).T).argmax(dim=1)]
-        parameters, _ = refine(session.stimulus, operator, data, start)
+        parameters = refine(session.stimulus, operator, data, start, compressive)
         hrf, before = improve_hrf(session, hrf, data, parameters), hrf
         if np.abs(np.subtract(hrf, before))[:2].max() < _HRF_SETTLED:
             break

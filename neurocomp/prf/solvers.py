@@ -8,6 +8,7 @@ import math
 import numpy as np
 import torch
 from scipy.optimize import least_squares
+from torch.nn import functional as F
 
 from neurocomp.prf.hrf import HIGHEST, HRF, LOWEST
 from neurocomp.prf.mapping import Stimulus
@@ -15,7 +16,6 @@ from neurocomp.prf.session import Session, time_courses
 
 _SIZES = 0.025 * 2 ** (0.75 * np.arange(8))  # of the stimulus's larger half side
 _FINEST_STEP = 0.05  # of the same
-_EXPONENTS = (1, 0.5, 0.25)
 _LEAST_EXPONENT = 0.1
 _LEAST_COVERAGE = 0.01  # of a candidate, by the frame that covers most of it
 _TOLERANCE = 1e-5  # of the error: a smaller gain is not worth a step
@@ -24,9 +24,9 @@ _HRF_PRIOR = 0.01  # holds a parameter that the data leave open at its canonical
 
 
 class Grid:
-    """Candidates that cover the stimulus and reach a σ beyond it."""
+    """Gaussian candidates that cover the stimulus and reach a σ beyond it."""
 
-    def __init__(self, stimulus: Stimulus, compressive: bool) -> None:
+    def __init__(self, stimulus: Stimulus) -> None:
         unit, rows = max(stimulus.extent), []
         for sigma in np.maximum(unit * _SIZES, stimulus.pixel / 2):
             step = max(0.75 * sigma, _FINEST_STEP * unit)
@@ -34,14 +34,9 @@ class Grid:
             x, y = np.meshgrid(*(step * np.arange(-n, n + 1) for n in steps))
             rows.append(np.column_stack([x.ravel(), y.ravel(), np.full(x.size, np.log(sigma))]))
         points = stimulus.tensor(np.vstack(rows))
-        responses = _responses(stimulus, points)
+        responses = torch.cat([stimulus.responses(some) for some in points.split(1024)], dim=2)
         seen = responses.amax(dim=0)[0] > _LEAST_COVERAGE * stimulus.full_field(points)
         self.points, self._responses = points[seen], responses[..., seen]
-        if compressive:  # at the same size σ / √n
-            padded = torch.nn.functional.pad(self.points, (0, 1))
-            shifts = stimulus.tensor(np.outer(np.log(_EXPONENTS), [0, 0, 0.5, 1]))
-            self.points = (padded + shifts[:, None]).flatten(0, 1).clamp(*_bounds(stimulus, 4))
-            self._responses = _responses(stimulus, self.points)
 
     def time_courses(self, operator: torch.Tensor) -> torch.Tensor:
         return unit_length(time_courses(self._responses, operator)[:, 0])[0]
@@ -54,9 +49,21 @@ def unit_length(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def refine(
+    stimulus: Stimulus,
+    operator: torch.Tensor,
+    data: torch.Tensor,
+    start: torch.Tensor,
+    compressive: bool,
+) -> torch.Tensor:
+    """From Gaussians on the grid. A compressive pRF starts from the refined one, with n = 1."""
+    found = _descend(stimulus, operator, data, start)
+    return _descend(stimulus, operator, data, F.pad(found, (0, 1))) if compressive else found
+
+
+def _descend(
     stimulus: Stimulus, operator: torch.Tensor, data: torch.Tensor, start: torch.Tensor
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """Levenberg-Marquardt for all voxels at once: parameters, and errors that never grew."""
+) -> torch.Tensor:
+    """Levenberg-Marquardt for all voxels at once. No step that raises an error is taken."""
 
     def linearised(parameters: torch.Tensor, y: torch.Tensor) -> list[torch.Tensor]:
         """The error, JᵀJ and Jᵀe, with the amplitude projected out (Kaufman 1975)."""
@@ -87,7 +94,7 @@ def refine(
         for kept, new in zip([best, error, curvature, gradient], [trial, *found], strict=True):
             kept[active[better]] = new[better]
         damping[active] = (damping[active] * torch.where(better, 0.3, 8)).clamp(min=1e-5)
-    return best, error
+    return best
 
 
 def improve_hrf(session: Session, hrf: HRF, data: torch.Tensor, parameters: torch.Tensor) -> HRF:
@@ -114,10 +121,6 @@ def improve_hrf(session: Session, hrf: HRF, data: torch.Tensor, parameters: torc
         max_nfev=8,
     )
     return HRF(*fit.x.tolist())
-
-
-def _responses(stimulus: Stimulus, points: torch.Tensor) -> torch.Tensor:
-    return torch.cat([stimulus.responses(some) for some in points.split(1024)], dim=2)
 
 
 def _bounds(stimulus: Stimulus, n: int) -> tuple[torch.Tensor, torch.Tensor]:

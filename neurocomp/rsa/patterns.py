@@ -27,14 +27,23 @@ def noise_distances(
     order = np.lexsort([runs, shown])  # rsatoolbox keeps images in the order in which they come
     data = Dataset(trials[order], obs_descriptors={"image": shown[order], "run": runs[order]})
     noise = prec_from_unbalanced(data, "image")
-    rdm: Any = calc_rdm(data, distance, "image", noise, cv_descriptor="run")
+    with np.errstate(invalid="ignore"):  # as it averages the descriptors
+        rdm: Any = calc_rdm(data, distance, "image", noise, cv_descriptor="run")
     return rdm.dissimilarities[0]
 
 
 def whitened_scores(method: str, a: np.ndarray, b: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """(n_a, n_b), allowing for the covariance of entries that share an image (Diedrichsen 2021)."""
-    from rsatoolbox.rdm import compare
+    from rsatoolbox.rdm import RDMs, compare
 
     if n_items(a.shape[1]) is None:
         raise InputError(f"A whitened metric needs whole RDMs, and {a.shape[1]} entries are none.")
-    return compare(a, b, method)  # type: ignore[arg-type]  # it takes arrays too
+    # Given an RDM of length 0, rsatoolbox 0.3.2 puts the other scores in the wrong places.
+    centred = method == "corr_cov"
+    rows, columns = (
+        np.nanmax(np.abs(x.T - centred * np.nanmin(x, axis=1)), axis=0) > 0 for x in (a, b)
+    )
+    scores = np.zeros((len(a), len(b)))
+    if rows.any() and columns.any():
+        scores[np.ix_(rows, columns)] = compare(RDMs(a[rows]), RDMs(b[columns]), method)
+    return scores

@@ -5,6 +5,8 @@ from functools import lru_cache
 
 import torch
 
+_LEAST_GAIN = 1e-9  # a cosine that is damped further is left out
+
 
 def gaussian_blur(
     x: torch.Tensor, sigma: float | torch.Tensor, size: tuple[int, int] | None = None
@@ -24,7 +26,9 @@ def gaussian_blur(
 
 def _factors(n: int, m: int, sigma: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """(k, n) and (m, k): to the k cosines that survive the blur, and back, damped."""
-    cutoff = math.sqrt(-2 * math.log(torch.finfo(sigma.dtype).eps)) / float(sigma.detach())
+    cutoff = math.sqrt(-2 * math.log(max(torch.finfo(sigma.dtype).eps, _LEAST_GAIN))) / float(
+        sigma.detach()
+    )
     k = min(n, math.ceil(cutoff * n / math.pi) + 1)
     frequencies = torch.arange(k).to(sigma) * math.pi / n
     # The spectrum of a sampled Gaussian is that of the continuous one, plus its aliases.

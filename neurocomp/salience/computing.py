@@ -19,7 +19,7 @@ Mapper = Callable[[_Pictures], list[np.ndarray]]
 """RGB pictures to float32 maps, not negative and not yet normalised, on a grid of their own."""
 
 _CPU_BATCH = 2  # larger batches fall out of the CPU's cache
-_NO_CONTRAST = 1e-13  # a variance that is float64's rounding
+_NO_CONTRAST = 1e-10  # a variance within the blur's error
 
 
 def rms_contrast(luminance: torch.Tensor, sigma: float) -> torch.Tensor:
