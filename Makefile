@@ -22,6 +22,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.rsa
 	$(BIN)/python -m benchmarks.prf
 	$(BIN)/python -m benchmarks.scans
+	$(BIN)/python -m benchmarks.training
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

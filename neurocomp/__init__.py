@@ -22,10 +22,12 @@ if TYPE_CHECKING:
         run_list,
         run_prf_fit,
         run_prf_identify,
+        run_regularization,
         run_rsa,
         run_salience,
         run_salience_train,
         run_searchlight,
+        run_train,
     )
 
 __all__ = [
@@ -43,10 +45,12 @@ __all__ = [
     "run_list",
     "run_prf_fit",
     "run_prf_identify",
+    "run_regularization",
     "run_rsa",
     "run_salience",
     "run_salience_train",
     "run_searchlight",
+    "run_train",
 ]
 
 

@@ -14,13 +14,16 @@ from neurocomp.data.rdms import RDMs
 from neurocomp.data.scans import find_scans
 from neurocomp.errors import InputError
 from neurocomp.networks.network import Network
+from neurocomp.progress import is_first_process
 from neurocomp.report import catalogue as catalogue_report
 from neurocomp.report import cka as cka_report
 from neurocomp.report import features as features_report
 from neurocomp.report import prf as prf_report
+from neurocomp.report import regularization as regularization_report
 from neurocomp.report import rsa as rsa_report
 from neurocomp.report import salience as salience_report
 from neurocomp.report import scans as scans_report
+from neurocomp.report import train as train_report
 from neurocomp.report.output import write_json
 from neurocomp.workflows import (
     catalogue,
@@ -29,10 +32,12 @@ from neurocomp.workflows import (
     glm,
     prf_fit,
     prf_identify,
+    regularization,
     rsa,
     salience,
     salience_train,
     searchlight,
+    train,
 )
 from neurocomp.workflows.prf_models import PREFIX
 
@@ -50,7 +55,7 @@ _INPUTS: tuple[str, ...] = (
     "prfs",
     "fixations",
 )
-_INPUTS += ("bold", "apertures", "events", "confounds", "conditions", "mask")
+_INPUTS += ("bold", "apertures", "events", "confounds", "conditions", "mask", "data", "runs")
 
 
 def _with_out(
@@ -69,6 +74,8 @@ def _with_out(
         folder = Path(out).expanduser()
         _check_folder(folder, [*files, _RESULT], signature.bind(*args, **options).arguments)
         result = workflow(*args, **options, **({"out": folder} if streams else {}))
+        if workflow is train.run_train and not is_first_process():
+            return result
         if write:
             write(result, folder)
         write_json(folder / _RESULT, result)  # last, so that it marks a finished run
@@ -119,6 +126,10 @@ run_glm = _with_out(glm.run_glm, scans_report.write_glm, scans_report.GLM_FILES)
 run_prf_fit = _with_out(prf_fit.run_prf_fit, scans_report.write_fit, scans_report.FIT_FILES)
 run_searchlight = _with_out(
     searchlight.run_searchlight, scans_report.write_searchlight, scans_report.SEARCHLIGHT_FILES
+)
+run_train = _with_out(train.run_train, train_report.write, train_report.FILES)
+run_regularization = _with_out(
+    regularization.run_regularization, regularization_report.write, regularization_report.FILES
 )
 run_features = _with_out(features.run_features, features_report.write, features_report.FILES)
 run_cka = _with_out(cka.run_cka, cka_report.write, cka_report.FILES)

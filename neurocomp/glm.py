@@ -4,12 +4,14 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from neurocomp.errors import InputError, listing
+from neurocomp.stats.threads import thread_map
 
 HRFS = ("spm", "glover")
 _HIGH_PASS = 1 / 128  # Hz
-_VALUES_AT_ONCE = 10_000_000
+_VOXELS_AT_ONCE = 1000
 
 
 def design_matrix(
@@ -51,15 +53,40 @@ def design_matrix(
     return matrix, names
 
 
+def design_variance(design: np.ndarray, n_conditions: int) -> np.ndarray:
+    """(conditions,): the variance of each β under white noise of variance 1."""
+    return np.sum(np.linalg.pinv(design)[:n_conditions] ** 2, axis=1)
+
+
 def fit_run(bold: np.ndarray, design: np.ndarray, n_conditions: int) -> np.ndarray:
-    """Float32 (2, conditions, voxels): β and its variance, under AR(1) noise. NaN stays NaN."""
-    from nilearn.glm.first_level import run_glm
+    """Float32 (2, conditions, voxels): β and its variance, under AR(1) noise. NaN stays NaN.
+
+    This is nilearn's `run_glm`, less its loops over voxels: each voxel's coefficient is that of
+    its least-squares residuals, cut to two decimals, and voxels that share one share a model.
+    """
+    from nilearn.glm import ARModel
 
     found = np.full((2, n_conditions, bold.shape[1]), np.nan, np.float32)
-    valid = np.flatnonzero(np.isfinite(bold).all(axis=0))
-    for voxels in np.array_split(valid, len(bold) * len(valid) // _VALUES_AT_ONCE + 1):
-        labels, fits = run_glm(bold[:, voxels].astype(float), design) if len(voxels) else ([], {})
-        for label, fit in fits.items():
-            variance = np.outer(fit.cov.diagonal()[:n_conditions], fit.dispersion)
-            found[:, :, voxels[labels == label]] = fit.theta[:n_conditions], variance
+    valid, basis = np.flatnonzero(np.isfinite(bold).all(axis=0)), np.linalg.qr(design)[0]
+
+    def hundredths(voxels: np.ndarray) -> np.ndarray:
+        e = bold.take(voxels, axis=1).astype(float)
+        e -= basis @ (basis.T @ e)
+        lagged, total = np.einsum("tv,tv->v", e[1:], e[:-1]), np.einsum("tv,tv->v", e, e)
+        return (100 * lagged / (len(e) - 1) / (total / len(e) + 1e-300)).astype(int).clip(-99, 99)
+
+    def fit(coefficient: int) -> None:
+        model = ARModel(design, np.array([coefficient / 100]))
+        for voxels in _in_blocks(valid[coefficients == coefficient]):
+            result = model.fit(bold.take(voxels, axis=1))
+            variance = np.outer(result.cov.diagonal()[:n_conditions], result.dispersion)
+            found[:, :, voxels] = result.theta[:n_conditions], variance
+
+    with threadpool_limits(1, user_api="blas"):
+        coefficients = np.concatenate([*thread_map(hundredths, _in_blocks(valid))])
+        list(thread_map(fit, np.unique(coefficients).tolist()))
     return found
+
+
+def _in_blocks(voxels: np.ndarray) -> list[np.ndarray]:
+    return np.array_split(voxels, len(voxels) // _VOXELS_AT_ONCE + 1)

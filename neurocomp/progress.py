@@ -1,5 +1,6 @@
 """How long jobs report progress. The library itself never prints."""
 
+import os
 from collections.abc import Callable
 
 Progress = Callable[[str, int, int], None]
@@ -8,3 +9,8 @@ Progress = Callable[[str, int, int], None]
 
 def silent(task: str, done: int, total: int) -> None:
     """Report nothing."""
+
+
+def is_first_process() -> bool:
+    """Of those that `torchrun` starts, only the first reports."""
+    return "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("RANK") == "0"

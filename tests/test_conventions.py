@@ -115,3 +115,9 @@ def test_overlapping_and_graded_masks(tmp_path):
     assert mask.rois == ("V1d", "V1", "", "V2") and "1 voxels" in mask.notes[0]
     with pytest.raises(InputError, match="Threshold"):
         load_mask(save_volume(tmp_path / "p.nii", [[[0.3, 1]]]))
+
+
+def test_an_outline_of_the_brain_names_no_area(tmp_path):
+    assert not load_mask(save_volume(tmp_path / "brainmask_v2.nii", [[[1, 1, 1]]])).names_areas
+    save_volume(tmp_path / "sub-01_roi-V3-AB_mask.nii", [[[0, 1, 0]]])
+    assert load_mask(tmp_path).rois == ("other", "V3AB", "other")

@@ -6,7 +6,15 @@ from nilearn.glm.first_level import FirstLevelModel
 from PIL import Image
 
 from neurocomp import InputError, run_glm, run_rsa
-from tests.scans import AFFINE, bars, event_bold, mapping_bold, save_volume, smooth_noise
+from tests.scans import (
+    AFFINE,
+    bars,
+    event_bold,
+    mapping_bold,
+    save_surface,
+    save_volume,
+    smooth_noise,
+)
 from tests.test_prediction import dense
 
 SHAPE, TR, N_VOLUMES = (5, 4, 6), 2, 110
@@ -85,6 +93,8 @@ def test_bad_input_is_named(files):
             )
         },
         "--condition": {"events": events.assign(stim_file=events.index)},
+        "No such file": {"bold": "nope.nii.gz"},
+        "Seconds": {"events": events.assign(duration=1500)},
         "a duration": {"events": events.assign(duration=np.nan)},
         "109 rows of confounds": {"confounds": [np.ones((109, 2))] * 2},
         "No confound matches csf": {"regress": "csf"},
@@ -139,3 +149,54 @@ def test_from_scans_to_both_main_jobs_without_conversion(cli, rng, folder, pictu
     moved = pd.read_csv(fit / "prfs.csv")
     moved.assign(grid=moved.grid.str.replace("-20", "-22")).to_csv(tmp_path / "moved.csv")
     assert "grids differ" in cli(*identify, *h5, "--prfs", tmp_path / "moved.csv", status=2)
+
+
+def test_an_image_that_ends_a_run_does_not_spoil_its_other_runs(files, amplitudes):
+    first, second = (pd.read_csv(x, sep="\t") for x in files["events"])
+    second = second.replace("cat", "lion")
+    late = pd.DataFrame({"onset": [216, 219.5], "duration": 1.5, "trial_type": "cat"})
+    result = run_glm(**files | {"events": [first, pd.concat([second, late])]}, statistic="beta")
+    assert np.abs(result.responses.values[0] - amplitudes["cat"]).mean() < 0.3
+    assert "cat in run 2" in result.notes[0]
+
+
+def test_the_air_around_the_head_leaves_betas_in_percent(rng, files, amplitudes):
+    head = nib.load(files["bold"][0]).get_fdata().reshape(120, -1).T
+    bold = np.hstack([head, rng.rayleigh(20, (N_VOLUMES, 500))])
+    options = {"events": files["events"][0], "confounds": files["confounds"][0], "tr": TR}
+    betas = run_glm(bold, **options, statistic="beta").responses.values
+    assert np.abs(betas[0, :120] - amplitudes["cat"]).mean() < 0.3
+
+
+def test_files_in_different_folders_and_a_button(files):
+    events = pd.read_csv(files["events"][0], sep="\t")
+    paths = {"cat": "faces/01.jpg", "dog-1": "houses/01.jpg", "émeu": "houses/02.jpg"}
+    events = events.assign(stim_file=events.trial_type.map(paths))
+    result = run_glm(files["bold"][0], events=events, nuisance="constant")
+    assert result.images == ("faces_01", "houses_01", "houses_02") and not result.notes
+
+
+@pytest.mark.parametrize("name", ["run1_{0}.func.gii", "{0}.run1.gii", "{1}/run1.gii", "{1}.nii"])
+def test_two_hemispheres_are_never_two_runs(rng, files, tmp_path, name):
+    paths = [tmp_path / name.format(*side) for side in [("L", "lh"), ("R", "rh")]]
+    for path in paths:
+        path.parent.mkdir(exist_ok=True)
+        bold = rng.normal(size=(N_VOLUMES, 9))
+        save_surface(path, bold) if path.suffix == ".gii" else save_volume(
+            path, bold.T[:, None, None]
+        )
+    result = run_glm(paths, events=files["events"][0], tr=TR)
+    assert (result.n_runs, result.n_voxels) == (1, 18)
+
+
+def test_a_headerless_table_of_whole_numbers_keeps_its_first_row(rng, files, tmp_path):
+    bold = rng.integers(900, 1100, (N_VOLUMES, 6))
+    np.savetxt(tmp_path / "bold.csv", bold, "%d", ",")
+    found = (run_glm(x, events=files["events"][0], tr=TR) for x in (bold, tmp_path / "bold.csv"))
+    np.testing.assert_allclose(*(x.responses.values for x in found), atol=1e-5)
+
+
+def test_patterns_and_an_inherited_sidecar(files, tmp_path):
+    (tmp_path / "task-view_bold.json").write_text('{"RepetitionTime": 2.1, "StartTime": 1}')
+    result = run_glm(tmp_path / "*bold.nii.gz", events=tmp_path / "*events.tsv")
+    assert (result.n_runs, result.tr, result.provenance["start_time"]) == (2, 2.1, 1)

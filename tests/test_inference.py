@@ -165,3 +165,23 @@ def test_identical_and_constant_models_are_not_significant(rng):
 def test_bad_settings(rng, options):
     with pytest.raises(InputError, match=next(iter(options))):
         evaluate(*new_images_and_subjects(rng, 3, 1), **options)
+
+
+def test_the_spread_over_seeds_widens_a_models_interval(rng):
+    truth = rng.random(435)
+    brain = truth + 0.3 * rng.normal(size=(10, 435))
+    networks = {
+        f"n{k}": truth + noise * rng.normal(size=435) for k, noise in enumerate([0.1, 0.3, 2])
+    }
+    alike = evaluate(
+        dict.fromkeys("abc", networks["n1"]), brain, seeds={"m": [*"abc"]}, bootstrap=100
+    )
+    alone = evaluate({"m": networks["n1"]}, brain, bootstrap=100)
+    assert alike.models[0].ci == pytest.approx(alone.models[0].ci)
+
+    found = evaluate(networks | {"other": truth}, brain, seeds={"m": [*networks]}, bootstrap=100)
+    model, [difference] = found.models[0], found.comparisons
+    over_seeds = np.std(model.seed_scores, ddof=1) / np.sqrt(3)
+    for row in (model, difference):
+        assert over_seeds < row.se_bootstrap < 1.1 * over_seeds
+        assert 3.5 < np.ptp(row.ci) / 2 / row.se_bootstrap < 4.31  # t with about 2 degrees

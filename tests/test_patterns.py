@@ -166,3 +166,12 @@ def test_a_planted_region_is_found(cli, rng, tmp_path):
     assert found.get_fdata()[round(i), round(j), round(k)] == pytest.approx(true["peak"])
     assert nib.load(tmp_path / "out/maps/layers.nii.gz").shape == (16, 14, 12, 2)
     assert "Raise --radius" in cli("searchlight", *options, "--radius", 1, status=2)
+
+
+def test_shuffled_trials_of_numbered_images_are_put_in_their_order(rng):
+    patterns, shown = rng.normal(size=(12, 30)), rng.permutation(np.arange(24) % 12)
+    model = pdist(patterns, "correlation")
+    result = run_rsa(
+        model_rdms=model, responses=patterns[shown], conditions=[shown + 1], bootstrap=0
+    )
+    assert result.models[0].score == pytest.approx(1)

@@ -71,7 +71,10 @@ def test_osies_fixations_are_all_read(real_data):
 
 def test_foreign_and_later_weights_are_refused(spots, tmp_path):
     path, arrays = tmp_path / "model.safetensors", {"a": np.zeros(1)}
-    headers = {"not written by": None, "later": {"neurocomp_format_version": "2", "kind": "icf"}}
+    headers = {
+        "is not a model that": None,
+        "later": {"neurocomp_format_version": "2", "kind": "icf"},
+    }
     for message, header in headers.items():
         save_file(arrays, path, header)
         with pytest.raises(InputError, match=message):

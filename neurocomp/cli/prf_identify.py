@@ -30,7 +30,7 @@ Prfs = Annotated[
 Convention = Annotated[
     str | None,
     o.option(
-        o.DATA, "TOOL", "Of the pRFs: mrvista[-flipped], analyzeprf, nsd, prfpy or neuropythy."
+        o.DATA, "TOOL", "Of the pRFs: mrvista(-flipped), analyzeprf, nsd, prfpy or neuropythy."
     ),
 ]
 DegreesPerPixel = Annotated[

@@ -13,7 +13,7 @@ from rich.console import Console, RenderableType
 from typer.core import TyperCommand
 
 from neurocomp.errors import InputError
-from neurocomp.progress import Progress
+from neurocomp.progress import Progress, is_first_process
 
 
 class ManyValues(TyperCommand):
@@ -45,6 +45,8 @@ def run(
     except (InputError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(2) from error
+    if not is_first_process():
+        return
     if as_json:
         typer.echo(to_json(result).encode())
         return

@@ -55,6 +55,7 @@ def align(sources: Mapping[str, RDMs], images: Images | None) -> tuple[dict[str,
 def label_key(label: str) -> str:
     """A label less what varies as people save it: case, an image's suffix, leading zeros."""
     key = unicodedata.normalize("NFC", label).strip().casefold()
+    key = re.sub(r"^'(?=[-+=@])", "", key)  # which keeps a spreadsheet from running it
     if (path := PurePosixPath(key.replace("\\", "/"))).suffix in SUFFIXES:
         key = path.stem
     return re.sub(r"^0*(\d+?)(\.0*)?$", r"\1", key)

@@ -1,5 +1,6 @@
 """The named arrays of a MAT, NPY, NPZ or HDF5 file."""
 
+import glob
 import os
 import re
 from collections.abc import Iterator, Mapping
@@ -9,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.hdf5 import read_hdf5
+from neurocomp.data.images import natural_key
 from neurocomp.data.matlab import read_mat
 from neurocomp.errors import InputError, choose, listing
 
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".par", ".1d")
 
 
 def name_splits(source: str | os.PathLike[str]) -> Iterator[tuple[Path, str | None]]:
@@ -20,6 +22,13 @@ def name_splits(source: str | os.PathLike[str]) -> Iterator[tuple[Path, str | No
     text = os.fspath(source)
     for cut in [len(text), *(match.start() for match in re.finditer(":", text))]:
         yield Path(text[:cut]).expanduser(), text[cut + 1 :] or None
+
+
+def matches(pattern: str | os.PathLike[str]) -> list[Path]:
+    """The path, if it exists, or else those that it matches as a pattern, in natural order."""
+    path = Path(pattern).expanduser()
+    found = [path] if path.exists() else map(Path, glob.glob(str(path)))  # noqa: PTH207
+    return sorted(found, key=lambda x: natural_key(str(x)))
 
 
 def split_name(source: str | os.PathLike[str]) -> tuple[Path, str | None]:

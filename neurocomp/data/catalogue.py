@@ -80,6 +80,13 @@ class SalienceModel(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Trained(Entry):
+    """A network that was trained here, whose weights lie beside its entry."""
+
+    caveat: str
+
+
+@dataclass(frozen=True, kw_only=True)
 class Checkpoint(Entry):
     architecture: str  # timm's name
     repository: str  # on the Hugging Face Hub
@@ -120,6 +127,18 @@ def salience_models() -> dict[str, SalienceModel]:
 
 def salience_weights(name: str) -> Path:
     return _root() / "models/salience" / f"{name}.safetensors"
+
+
+def trained() -> dict[str, Trained]:
+    return _read("models/trained", Trained)
+
+
+def trained_weights(name: str) -> Path:
+    return _root() / "models/trained" / f"{name}.safetensors"
+
+
+def recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((_root() / "models/recipes").glob("*.toml"))}
 
 
 def files_of(dataset: Dataset) -> list[File]:

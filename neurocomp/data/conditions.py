@@ -26,7 +26,7 @@ def load_conditions(source: Any) -> tuple[tuple[str, ...], tuple[str, ...] | Non
         return as_text(source), None
     with about(source if is_file else "conditions"):
         text = read_text(split_name(source)[0]) if is_file else frame_as_text(source)
-        heading, *lines = [line.strip(' \t"') for line in text.strip().splitlines() or [""]]
+        heading, *lines = [line.strip(' \t",;') for line in text.strip().splitlines() or [""]]
         if heading_key(heading) in ("image", *SPELLINGS["image"]):  # one column, so no separator
             return tuple(filter(None, lines)), None
         table = columns_of_text(text, SPELLINGS, ["image"])

@@ -63,7 +63,15 @@ CONVENTIONS = {
     "analyzeprf": Convention(_KAY, _POLAR_SIZE, _polar, percent=True, in_pixels=True),
     "nsd": Convention(_KAY, _POLAR_SIZE, _nsd, percent=True),
     "prfpy": Convention(
-        {"x": ("mux",), "y": ("muy",), "sigma": ("size", "prfsize"), **_R2}, _XY_SIGMA, _cartesian
+        {
+            "x": ("mux",),
+            "y": ("muy",),
+            "sigma": ("size", "prfsize"),
+            "exponent": ("n", "ns"),
+            **_R2,
+        },
+        _XY_SIGMA,
+        _cartesian,
     ),
     "neuropythy": Convention(
         {**_POLAR, "sigma": ()},

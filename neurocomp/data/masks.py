@@ -21,6 +21,8 @@ ATLASES = {
     "IPS0 IPS1 IPS2 IPS3 IPS4 IPS5 SPL1 FEF",
 }
 _MOST_AREAS = 2000
+_OUTLINE = "other"  # the label within a mask of the whole brain or cortex
+_OUTLINES = re.compile(r"brain|ribbon|cortex|gr[ae]y|(?<![a-z])gm(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +34,8 @@ class Mask:
     @property
     def names_areas(self) -> bool:
         """Whether it does more than outline the brain."""
-        return len(labels := set(self.rois)) > 1 or area_of(*labels) in AREAS
+        labels = set(self.rois) - {_OUTLINE}
+        return len(labels) > 1 or any(area_of(label) in AREAS for label in labels)
 
     def only(self, roi: str) -> "Mask":
         numbered = all(label.isdigit() for label in set(self.rois))
@@ -45,7 +48,7 @@ def load_mask(source: Any) -> Mask:
     """The voxels that are not 0 in FILE[:ATLAS], or in any file of a FOLDER or PATTERN."""
     paths, atlas = find_scans(source)
     if not paths:
-        raise InputError(f"The mask {source} is not an existing NIfTI, GIFTI or MGZ file.")
+        raise InputError(f"The mask {source} is missing, or is not NIfTI, GIFTI or MGZ.")
     scans = open_scans(paths)
     require_same_grid({str(scan.paths[0]): scan.grid for scan in scans})
     grid = scans[0].grid
@@ -58,7 +61,9 @@ def load_mask(source: Any) -> Mask:
     for scan in scans:
         with about(scan.paths[0]):
             for voxel, name in _labelled_voxels(scan, atlas):
-                if (other := rois.setdefault(voxel, name)) != name:
+                if (other := rois.setdefault(voxel, name)) == _OUTLINE:
+                    rois[voxel] = name
+                elif name not in (other, _OUTLINE):
                     rois[voxel] = area_of(name) if area_of(name) == area_of(other) else ""
     if not rois:
         raise InputError(f"The mask {source} is empty.")
@@ -86,12 +91,21 @@ def _labelled_voxels(scan: Scan, atlas: str | None) -> list[tuple[int, str]]:
     if atlas and (unknown := set(kinds) - names.keys()):
         raise InputError(f"The {atlas} atlas has no area {listing(sorted(unknown))}.")
     if not names and len(kinds) == 1:
-        areas = [word for word in re.split(r"[\W_]", scan.name) if area_of(word) in AREAS]
-        names = {kinds[0]: areas[0] if len(areas) == 1 else scan.name}
+        names = {kinds[0]: _area_in_name(scan.name)}
     return [
         (k, names.get(n, str(n)))
         for k, n in zip(index[inside].tolist(), numbers.tolist(), strict=True)
     ]
+
+
+def _area_in_name(name: str) -> str:
+    words = re.split(
+        r"[\W_]", re.sub(r"(v3|lo)[-_](?=(ab?|b|1|2)(?![a-z0-9]))", r"\1", name, flags=re.I)
+    )
+    areas = [word for word in words if area_of(word) in AREAS]
+    if _OUTLINES.search(name) and all(map(str.islower, areas)):  # as in brainmask_v2
+        return _OUTLINE
+    return areas[0] if len(areas) == 1 else name
 
 
 def _own_names(scan: Scan) -> dict[int, str]:

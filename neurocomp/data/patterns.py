@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurocomp.data.alignment import is_counting, label_key, label_keys, positions
-from neurocomp.data.images import counting_labels
+from neurocomp.data.images import counting_labels, natural_key
 from neurocomp.data.responses import Responses
 from neurocomp.errors import InputError, listing
 
@@ -39,7 +39,7 @@ class Patterns:
 def patterns_of(
     responses: Responses, labels: tuple[str, ...] | None, n_images: int | None
 ) -> Patterns:
-    """Match responses to the images' `labels`. Without those, keep the order in which they come."""
+    """Match responses to the images' `labels`. Without those, order them by their own."""
     notes = []
     keys = label_keys(labels, "the folder") if labels else None
     down, across = (
@@ -74,6 +74,8 @@ def patterns_of(
     else:
         first = dict(reversed([*zip(own, responses.images, strict=True)]))
         keys = [*dict.fromkeys(own)]
+        if len(keys) < n_trials or all(map(str.isdigit, keys)):  # the order of trials is chance
+            keys.sort(key=natural_key)
         labels = tuple(first[key] for key in keys)
     shown = np.array(positions(keys, "the folder of images", own, "the responses"))
     if n_trials > len(keys):

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from neurocomp.data.columns import frame_as_text, heading_key, split_table
 from neurocomp.data.grids import Voxels, parse_grid
 from neurocomp.data.hdf5 import as_text
 from neurocomp.data.scans import common_grid, find_scans, open_scans
-from neurocomp.data.tables import is_number, is_text, read_text, to_numbers
+from neurocomp.data.tables import is_missing, is_number, is_text, read_text, to_numbers
 from neurocomp.errors import InputError, about, listing
 
 MAX_RESPONSES = 500_000_000  # rows × voxels of one subject
@@ -48,12 +49,19 @@ class Responses:
         return replace(self, values=self.values[:, columns], voxels=None, place=self.place[columns])
 
     def described(self, source: Any) -> "Responses":
-        """With the images and runs of a table of conditions."""
+        """With the images and runs of a table of conditions, less the rows that it calls n/a."""
         images, runs = conditions.load_conditions(source)
         turn = not self.oriented and len(images) != len(self.values)
         if len(images) != len((found := self.turned() if turn else self).values):
             raise InputError(f"{len(images)} conditions do not fit {len(self.values)} responses.")
-        return replace(found, images=images, runs=runs or found.runs, oriented=True)
+        named, runs = [not is_missing(image) for image in images], runs or found.runs
+        return replace(
+            found,
+            values=found.values if all(named) else found.values[named],
+            images=tuple(compress(images, named)),
+            runs=runs and tuple(compress(runs, named)),
+            oriented=True,
+        )
 
 
 def load_responses(source: Any, within: Voxels | None = None, what: str = "") -> Responses:
@@ -99,7 +107,7 @@ def _from_scans(paths: Sequence[Path], within: Voxels | None, what: str) -> Resp
         parts.append(part)
     if len({not part.images for part in parts}) > 1:
         bare = (scan.name for scan, part in zip(scans, parts, strict=True) if not part.images)
-        raise InputError(f"Unlike the other files, {listing(bare)} has no labels of images.")
+        raise InputError(f"Unlike the other files, {listing(bare)} has no labels. Give a pattern.")
     values = np.vstack([part.values for part in parts])
     values[:, ~values.any(axis=0)] = np.nan  # as FSL and nilearn mark what is outside the brain
     images = tuple(label for part in parts for label in part.images or ())
@@ -144,13 +152,25 @@ def _is_vector(value: Any) -> bool:
     return isinstance(value, np.ndarray) and value.ndim == 1 and len(value) > 0
 
 
+def _is_data(header: list[str], rows: list[list[str]]) -> bool:
+    """Whether it is a first row of numbers. Voxels' numbers would be whole and distinct."""
+
+    def is_whole(row: list[str]) -> bool:
+        return all(cell.removesuffix(".0").isdigit() for cell in row if is_number(cell))
+
+    if not is_whole(header) or not all(map(is_number, header)):
+        return not is_whole(header)
+    is_rising = len(header) > 3 and all(np.diff(np.array(header, dtype=float)) > 0)
+    return len(set(header)) < len(header) or (all(map(is_whole, rows[:5])) and not is_rising)
+
+
 def _from_text(text: str) -> Responses:
     def is_header(row: list[str]) -> bool:
         return len(row) - row.count("") > 3 and any(heading_key(x) in _KINDS for x in row[:2])
 
     header, rows = split_table(text, is_header)
-    if any(is_number(cell) and not cell.removesuffix(".0").isdigit() for cell in header):
-        header, rows = [""] * len(header), [header, *rows]  # it was the first row of numbers
+    if _is_data(header, rows):
+        header, rows = [""] * len(header), [header, *rows]
     kinds = [_KINDS.get(heading_key(heading)) for heading in header]
     numbered = any(header) and heading_key(header[0]) in _ROW_NUMBERS
     if not kinds[0] and (is_text(rows[0][0]) or (numbered and all(x[0].isdigit() for x in rows))):

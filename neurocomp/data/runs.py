@@ -11,16 +11,17 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.alignment import label_keys, positions
+from neurocomp.data.arrays import split_name
 from neurocomp.data.grids import Volume, Voxels
 from neurocomp.data.masks import Mask
 from neurocomp.data.responses import load_responses
-from neurocomp.data.scans import Scan, common_grid, find_scans, open_scans
+from neurocomp.data.scans import Scan, common_grid, find_scans, open_scans, stem_of
 from neurocomp.errors import InputError, listing, require_positive
 
 MAX_VOXELS = 5_000_000
 _SECONDS = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
 _USUAL_TR = (0.05, 20)  # seconds
-_RAW = 3  # the median voxel's mean over its SD, from which on a run is taken to be unscaled
+_RAW = 3  # a steady voxel's mean over its SD, from which on a run is taken to be unscaled
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,9 @@ class Run:
             mean, spread = values.mean(axis=0, dtype=float), np.ptp(values, axis=0)
             some = np.flatnonzero(np.isfinite(mean) & (spread > 0))
             some = some[:: len(some) // 10_000 + 1]
-            is_raw = len(some) and np.median(mean[some] / values[:, some].std(axis=0)) > _RAW
+            sample = values[:, some]
+            steadiness = np.quantile(mean[some] / sample.std(axis=0), 0.95) if len(some) else 0
+            is_raw = steadiness > _RAW and np.mean(sample < 0) < 0.25
             usable = np.isfinite(mean) & (spread > 0) & ((mean > 0) | (not is_raw))
             values -= np.where(usable, mean, np.nan).astype(np.float32)
             values *= (100 / mean).astype(np.float32) if is_raw else 1
@@ -58,12 +61,16 @@ def load_runs(sources: Sequence[Any], tr: float | None, mask: Mask | None) -> Ru
     """Open the runs, and check that they agree. A voxel that is constant in a run reads as NaN."""
     require_positive(tr=tr)
     found = [find_scans(source)[0] for source in sources]
+    for source, paths in zip(sources, found, strict=True):
+        if not paths and isinstance(source, str | os.PathLike):
+            split_name(source)  # names a file that is missing
     if not sources or (any(found) and not all(found)):
-        missing = listing(str(x) for x, paths in zip(sources, found, strict=True) if not paths)
-        raise InputError(f"--bold takes brain images, or else arrays. No such image: {missing}")
+        raise InputError("--bold takes brain images, or else arrays, but not both.")
     if not any(found):
         return _from_arrays(sources, _checked_tr(tr, {}), mask)
     scans = open_scans([path for paths in found for path in paths])
+    if single := [scan.paths[0] for scan in scans if scan.n_volumes == 1]:
+        raise InputError(f"A run is one file of many volumes. {listing(single, 3)} has one.")
     place = Voxels(grid := common_grid(scans), grid.everything())
     if mask:
         place = place[place.shared(mask.place, (str(scans[0].paths[0]), "the mask"))[0]]
@@ -121,13 +128,17 @@ def _stated_tr(scan: Scan) -> float | None:
 
 
 def _sidecar(scan: Scan) -> dict[str, float]:
-    path = scan.paths[0].with_name(f"{scan.paths[0].name.partition('.')[0]}.json")
-    if not path.is_file():
-        return {}
-    try:
-        content = json.loads(path.read_bytes())
-        return {
-            key: float(content[key]) for key in ("RepetitionTime", "StartTime") if key in content
-        }
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{path} is not a valid sidecar ({error}).") from error
+    """Its own, over those that it inherits as in BIDS: from above, with a part of its name."""
+    file, found = scan.paths[0].absolute(), dict[str, float]()
+    parts = set(stem_of(file).split("_"))
+    above = [x for folder in file.parents[:4][::-1] for x in sorted(folder.glob("*_bold.json"))]
+    for path in [*above, file.with_name(f"{stem_of(file)}.json")]:
+        if set(path.stem.split("_")) <= parts and path.is_file():
+            try:
+                content = json.loads(path.read_bytes())
+                found |= {
+                    k: float(content[k]) for k in ("RepetitionTime", "StartTime") if k in content
+                }
+            except (ValueError, TypeError) as error:
+                raise InputError(f"{path} is not a valid sidecar ({error}).") from error
+    return found

@@ -1,6 +1,5 @@
 """NIfTI, GIFTI and MGZ files. A volume is one file, and a surface a file for each hemisphere."""
 
-import glob
 import os
 import re
 import zlib
@@ -13,14 +12,14 @@ from xml.parsers.expat import ExpatError
 
 import numpy as np
 
-from neurocomp.data.arrays import name_splits
+from neurocomp.data.arrays import matches, name_splits
 from neurocomp.data.files import atomic
 from neurocomp.data.grids import RIGHT, Grid, Surface, Volume, Voxels, require_same_grid
 from neurocomp.data.images import natural_key
 from neurocomp.errors import InputError, listing
 
 _SUFFIX = re.compile(r"(\.(func|shape|label))?\.gii$|\.(nii(\.gz)?|mg[zh]|img)$", re.IGNORECASE)
-_HEMISPHERE = re.compile(r"(?<![a-z0-9])(?:([lr])h|hemi-([lr])|(?<=\.)([lr]))(?![a-z0-9])", re.I)
+_HEMISPHERE = re.compile(r"(?<![a-z0-9])(?:hemi-)?([lr]h?|left|right)(?![a-z0-9])", re.IGNORECASE)
 _VALUES_AT_ONCE = 20_000_000
 
 
@@ -50,8 +49,7 @@ def find_scans(source: Any) -> tuple[list[Path], str | None]:
     """The brain images that FILE, FOLDER or a PATTERN names, if any, and the NAME after a colon."""
     if isinstance(source, str | os.PathLike):
         for path, name in name_splits(source):
-            found = [*path.iterdir()] if path.is_dir() else [path]
-            found = found if path.exists() else [*map(Path, glob.glob(str(path)))]  # noqa: PTH207
+            found = [*path.iterdir()] if path.is_dir() else matches(path)
             if scans := [x for x in found if _SUFFIX.search(x.name) and x.name[0] != "."]:
                 return sorted(scans, key=lambda x: natural_key(str(x))), name
             if path.is_dir():
@@ -64,10 +62,11 @@ def open_scans(paths: Sequence[Path]) -> list[Scan]:
     groups: dict[tuple[Path, str], list[tuple[Path, Any, Grid, int]]] = {}
     for path in paths:
         image, grid, n_volumes = _open(path)
-        name = _SUFFIX.sub("", path.name)
+        folder, name = path.parent, stem_of(path)
         if isinstance(grid, Surface):
             name = re.sub(r"([._-])[._-]", r"\1", _HEMISPHERE.sub("", name)).strip("._-")
-        groups.setdefault((path.parent, name), []).append((path, image, grid, n_volumes))
+            folder = folder.parent if _HEMISPHERE.fullmatch(folder.name) else folder
+        groups.setdefault((folder, name), []).append((path, image, grid, n_volumes))
     scans = []
     for (_, name), files in groups.items():
         own, images, grids, lengths = zip(*sorted(files, key=lambda x: str(x[2])), strict=True)
@@ -80,6 +79,10 @@ def open_scans(paths: Sequence[Path]) -> list[Scan]:
             )
         scans.append(Scan(name, own, Surface(sides) if sides else grids[0], lengths[0], images))
     return scans
+
+
+def stem_of(path: Path) -> str:
+    return _SUFFIX.sub("", path.name)
 
 
 def common_grid(scans: Sequence[Scan]) -> Grid:
@@ -135,11 +138,13 @@ def _reading(path: Path) -> Iterator[None]:
 def _open(path: Path) -> tuple[Any, Grid, int]:
     import nibabel as nib
 
-    found = _HEMISPHERE.search(path.name)
-    side = f"{next(filter(None, found.groups())).lower()}h" if found else ""
+    words = _HEMISPHERE.findall(path.name) or _HEMISPHERE.findall(path.parent.name)
+    side = f"{max(words, key=len)[0].lower()}h" if words else ""
     with _reading(path):
         if path.suffix.lower() == ".gii":
             image: Any = nib.load(path)
+            structure = image.meta.get("AnatomicalStructurePrimary")
+            side = {"CortexLeft": "lh", "CortexRight": "rh"}.get(structure, side)
             n_vertices, n_maps = np.column_stack([x.data for x in image.darrays]).shape
             return image, Surface({side: n_vertices}), n_maps
         image = nib.load(path, keep_file_open=path.suffix.lower() == ".gz")
@@ -148,7 +153,7 @@ def _open(path: Path) -> tuple[Any, Grid, int]:
     if len(image.shape) > 4:
         raise InputError(f"{path} has {len(image.shape)} axes, where 3 or 4 are expected.")
     *shape, n_volumes = map(int, (*image.shape, 1, 1, 1)[:4])
-    if isinstance(image, nib.MGHImage) and sorted(shape)[1] == 1:
+    if (side or isinstance(image, nib.MGHImage)) and sorted(shape)[1] == 1:
         return image, Surface({side: max(shape)}), n_volumes
     return image, Volume(tuple(shape), tuple(image.affine[:3].ravel().tolist())), n_volumes
 

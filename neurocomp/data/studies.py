@@ -56,9 +56,10 @@ def own_subject(
             raise InputError("--mask goes with brain images. Tables have the column roi.")
         inside, entries = place.shared(mask.place, ("the responses", "the mask"))
         columns, rows = columns[inside], rows[inside]
-        if mask.names_areas or not rois:
+        if mask.names_areas:
+            notes += ["The areas are those of the mask, not of the pRFs."] * bool(rois)
             rois = tuple(mask.rois[k] for k in entries)
-        else:
+        elif rois:
             rois = tuple(rois[k] for k in inside)
         notes += mask.notes
     if not rois:

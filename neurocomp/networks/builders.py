@@ -8,6 +8,7 @@ import re
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from torch import nn
 from neurocomp.data.catalogue import Checkpoint
 from neurocomp.data.downloads import fetch_weights
 from neurocomp.errors import InputError, choose
+from neurocomp.networks.architectures import ARCHITECTURES
+from neurocomp.networks.checkpoints import read_card
 from neurocomp.networks.network import Network
 
 
@@ -47,6 +50,20 @@ def from_catalogue(name: str, entry: Checkpoint, seed: int | None, size: int | N
             module = _create(name, create, None)
         module.load_state_dict(weights, assign=True)
     return Network(module, size or entry.input_size, entry.mean, entry.std)
+
+
+def from_file(path: Path, seed: int | None, size: int | None) -> Network:
+    """One that `neurocomp train` wrote."""
+    card = read_card(path)
+    module = _create(
+        path.name, lambda: ARCHITECTURES[card.architecture](len(card.classes), 0), seed
+    )
+    if seed is None:
+        try:
+            module.load_state_dict(load_file(path))
+        except RuntimeError as error:
+            raise InputError(f"The weights in {path} are not those of its architecture.") from error
+    return Network(module, size or card.input_size, (0,) * 3, (1,) * 3)
 
 
 def timm_name(name: str, trained: bool) -> str:

@@ -59,8 +59,8 @@ def _consecutive(parent: nn.Module) -> Iterator[tuple[str, str]]:
 
 
 def is_library_code(network: nn.Module) -> bool:
-    """Whether every part comes from torch, torchvision or timm, and so behaves as theirs do."""
+    """Whether every part comes from torch, torchvision, timm or us, and so behaves well."""
     return all(
-        type(module).__module__.partition(".")[0] in ("torch", "torchvision", "timm")
+        type(module).__module__.partition(".")[0] in ("torch", "torchvision", "timm", "neurocomp")
         for module in network.modules()
     )

@@ -7,6 +7,7 @@ from difflib import get_close_matches
 from torch import nn
 
 from neurocomp.errors import InputError, listing
+from neurocomp.networks.architectures import Tapped
 
 WHOLE_NETWORK = "output"
 
@@ -22,7 +23,9 @@ def named_modules(network: nn.Module) -> dict[str, nn.Module]:
 
 
 def default_modules(network: nn.Module) -> list[str]:
-    """The blocks; or else the activation functions; or else the convolutions and linear maps."""
+    """The thesis's taps; or the blocks; or the activation functions; or the weighted layers."""
+    if isinstance(network, Tapped):
+        return list(network.taps)
     if len(blocks := list(_outermost(network, _BLOCK))) > 1:
         return blocks
     for kind in (_RECTIFIER, _WEIGHTED):

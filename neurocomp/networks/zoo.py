@@ -1,22 +1,27 @@
 """From a model's name to a way of building it. Names are checked here; nothing is loaded yet."""
 
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from neurocomp.data import catalogue
 from neurocomp.data.cache import digest
+from neurocomp.data.files import sha256
 from neurocomp.errors import InputError, choose
+from neurocomp.networks.checkpoints import MODEL_FILE, find_networks
 from neurocomp.networks.network import Network
 
 if TYPE_CHECKING:
     from torch import nn
 
-ModelSource: TypeAlias = "str | Network | nn.Module"
+ModelSource: TypeAlias = "str | os.PathLike[str] | Network | nn.Module"
 
 OTHER_MODELS = {
     "pixels": "The images themselves, as a baseline",
+    "PATH": "A run of `neurocomp train`; for `rsa`, also a quoted pattern of several seeds",
     "timm:NAME": "Any pretrained model of timm, such as timm:vgg16.tv_in1k",
     "torchvision:NAME": "Any classifier of torchvision, such as torchvision:alexnet",
     "untrained:MODEL": "Any network above with random weights from --seed, as a baseline",
@@ -32,6 +37,7 @@ class Model:
     weights_sha256: str | None = None
     caveats: tuple[str, ...] = ()
     has_layers: bool = True
+    seeds: "dict[int, Model]" = field(default_factory=dict)  # if it stands for several networks
 
 
 def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
@@ -40,6 +46,12 @@ def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
     def builder(function: str, *arguments: Any) -> Callable[[], Network]:
         return lambda: getattr(_builders(), function)(*arguments, input_size)
 
+    def from_file(name: str, path: Path, seed: int | None = None, *caveats: str) -> Model:
+        weights = sha256(path)
+        build = builder("from_file", path, seed)
+        return Model(name, build, digest(weights, seed), weights if seed is None else None, caveats)
+
+    source = os.fspath(source) if isinstance(source, os.PathLike) else source
     if not isinstance(source, str):
         module = source.module if isinstance(source, Network) else source
         if isinstance(module, type) or not hasattr(module, "named_modules"):
@@ -54,11 +66,22 @@ def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
         architecture = getattr(_builders(), f"{library}_name")(architecture, random_seed is None)
         return Model(source, builder(f"from_{library}", architecture, random_seed))
 
-    checkpoints = catalogue.checkpoints()
-    hint = "Or use timm:NAME, torchvision:NAME, untrained:MODEL or, with `rsa`, prf:MAP."
-    name = choose("model", name, [*checkpoints] if prefix else [*checkpoints, "pixels"], hint)
+    checkpoints, trained = catalogue.checkpoints(), catalogue.trained()
+    names = [*checkpoints, *trained, *["pixels"] * (not prefix)]
+    if name.casefold() not in names and (runs := find_networks(name)):
+        title = prefix + Path(name.removesuffix(MODEL_FILE)).resolve().name.removesuffix(
+            ".safetensors"
+        )
+        seeds = {k: from_file(title, path, random_seed) for k, path in runs.items()}
+        first = next(iter(seeds.values()))
+        return replace(first, seeds=seeds) if len(seeds) > 1 and not prefix else first
+    hint = "Or use a trained run, timm:NAME, torchvision:NAME, untrained:MODEL or prf:MAP."
+    name = choose("model", name, names, hint)
     if name == "pixels":
         return Model(name, builder("pixels"), identity=name, has_layers=False)
+    if name in trained:
+        caveats = [trained[name].caveat] * (not prefix)
+        return from_file(prefix + name, catalogue.trained_weights(name), random_seed, *caveats)
     entry = checkpoints[name]
     return Model(
         prefix + name,

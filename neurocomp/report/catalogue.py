@@ -30,7 +30,8 @@ def show_listing(listing: Listing) -> Group:
             parts += [heading(name), Padding(Text("\n".join(lines)), (0, 0, 1, 2), expand=False)]
         if others:
             parts += [table(["Also", ""], others.items(), left=(0, 1)), Text()]
-    return Group(*parts)
+    parts.append(Text("Recipes for train (--recipe)", style="bold underline"))
+    return Group(*parts, table(["Name", ""], listing.recipes.items(), left=(0, 1)))
 
 
 def write_listing(listing: Listing, out: Path) -> None:

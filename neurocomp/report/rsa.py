@@ -13,7 +13,7 @@ from neurocomp.rsa.results import Ceiling
 from neurocomp.workflows.rsa import RSAResult
 
 FILES = (
-    *(f"{name}.csv" for name in ("scores", "comparisons", "layers", "subjects")),
+    *(f"{name}.csv" for name in ("scores", "comparisons", "layers", "subjects", "seeds")),
     *(f"{name}.{kind}" for name in ("rdms", "scores", "layers") for kind in ("png", "pdf")),
 )
 _MOST_PAIRS_SHOWN = 15
@@ -56,7 +56,13 @@ def show(result: RSAResult) -> Group:
         ]
         parts += [Text(), table(["Model", "Score", "Best layer (optimistic)"], rows, left=(0, 2))]
         parts.append(Text(f"Noise ceiling for single layers: {_band(result.noise_ceiling)}"))
-    return Group(*parts, *notes([_generalisation(result), *result.notes, *result.caveats]))
+    seeds = [
+        f"{x.name} is the mean of {len(x.seed_scores)} seeds, whose spread is in its interval: "
+        f"{', '.join(map(number, x.seed_scores))}."
+        for x in result.models
+        if x.seed_scores[1:]
+    ]
+    return Group(*parts, *notes([_generalisation(result), *seeds, *result.notes, *result.caveats]))
 
 
 def write(result: RSAResult, out: Path) -> None:
@@ -91,6 +97,15 @@ def write(result: RSAResult, out: Path) -> None:
         (
             [name, x.name, result.metric, x.score, x.sem, x.weight, x.share, *for_layers]
             for name, x in layers
+        ),
+    )
+    write_csv(
+        out / "seeds.csv",
+        ["model", "network", "metric", "score"],
+        (
+            [model.name, k, result.metric, score]
+            for model in result.models
+            for k, score in enumerate(model.seed_scores, 1)
         ),
     )
     by_subject = [(model.name, "", model.subject_scores) for model in result.models]

@@ -21,9 +21,10 @@ from neurocomp.workflows.prf_fit import GOOD_R2, PRFFitResult
 from neurocomp.workflows.searchlight import SearchlightResult
 
 _PARAMETERS = ("x", "y", "sigma", "r2", "cv_r2", "exponent", "amplitude", "eccentricity", "angle")
+_MAP_FILES = ("{}.nii.gz", "{}.func.gii", "lh.{}.func.gii", "rh.{}.func.gii")
 GLM_FILES = (
-    *("responses.h5", "responses_by_run.h5", "responses_conditions.tsv", "responses.nii.gz"),
-    *(f"{side}responses.func.gii" for side in ("", "lh.", "rh.")),
+    *("responses.h5", "responses_by_run.h5", "responses_conditions.tsv"),
+    *(pattern.format("responses") for pattern in _MAP_FILES),
 )
 FIT_FILES = ("prfs.csv", "maps", "prfs.png", "prfs.pdf")
 SEARCHLIGHT_FILES = ("peaks.csv", "maps", "searchlight.png", "searchlight.pdf")
@@ -91,9 +92,12 @@ def write_fit(result: PRFFitResult, out: Path) -> None:
     }
     rows = ([*row, FORMAT_VERSION] for row in zip(*columns.values(), strict=True))
     write_csv(out / "prfs.csv", [*columns, "format_version"], rows)
-    for name in (name for name in _PARAMETERS if name in columns):
-        if result.place:
-            write_maps(out / "maps", name.replace("_", ""), result.place, result.prfs[name])
+    for name in _PARAMETERS if result.place else ():
+        stem = name.replace("_", "")
+        for pattern in _MAP_FILES:  # an earlier fit's exponent would be read as this one's
+            (out / "maps" / pattern.format(stem)).unlink(missing_ok=True)
+        if result.place and name in columns:
+            write_maps(out / "maps", stem, result.place, result.prfs[name])
     write_figure(out / "prfs", plot_prfs(result))
 
 

@@ -13,6 +13,7 @@ from neurocomp.rsa.comparators import METRICS, as_rdms, compare, metric_name
 from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST, bootstrap_scores, infer, sem
 from neurocomp.rsa.results import Ceiling, Comparison, Evaluation, LayerScore, ModelScore
 from neurocomp.rsa.scoring import CrossValidatedScorer, FixedScorer
+from neurocomp.rsa.seeds import Seeds
 from neurocomp.rsa.splits import ImageSplit, SubjectSplit
 from neurocomp.stats.pairs import n_items, pair_index
 from neurocomp.stats.threads import thread_map
@@ -37,6 +38,7 @@ def evaluate(
     brain: ArrayLike,
     *,
     layer_names: Mapping[str, Sequence[str]] | None = None,
+    seeds: Mapping[str, Sequence[str]] | None = None,
     metric: str = "tau-a",
     bootstrap: int = 1000,
     seed: int = 0,
@@ -46,6 +48,7 @@ def evaluate(
 
     If any model has several layers, all are scored by repeated cross-validation on shared splits.
     Otherwise nothing is fitted, and they are scored on all pairs. See docs/rsa.md.
+    `seeds` names groups of `models` that count as one, having been trained alike but for the seed.
     """
     check_settings(bootstrap, seed)
     metric = metric_name(metric)
@@ -90,10 +93,23 @@ def evaluate(
 
     n_wanted = bootstrap if splits else 0
     draws = bootstrap_scores(scorer, n_wanted, seed, threads, progress)
+
+    groups, by_network = Seeds(names, seeds or {}), scores.mean(axis=1)
+    labels = [(layer_names or {}).get(names[own[0]]) for own in groups.members.values()]
+    names, over_seeds = list(groups.members), groups.variance(by_network)
+    layers, by_layer, weights = (groups.mean(x) for x in (layers, by_layer, weights))
+    scores = np.array(groups.mean(scores))
+    draws = np.stack(groups.mean(np.moveaxis(draws, -1, 0)), axis=-1)
     first, second = np.array(list(combinations(range(len(names)), 2)), int).reshape(-1, 2).T
     differences = scores[first] - scores[second]
-    against_zero = infer(scores, draws, n_images, two_sided=False)
-    between = infer(differences, draws[..., first] - draws[..., second], n_images, two_sided=True)
+    against_zero = infer(scores, draws, n_images, two_sided=False, seeds=[over_seeds])
+    between = infer(
+        differences,
+        draws[..., first] - draws[..., second],
+        n_images,
+        two_sided=True,
+        seeds=[over_seeds[:, first], over_seeds[:, second]],
+    )
 
     return Evaluation(
         metric=metric,
@@ -110,7 +126,8 @@ def evaluate(
                 name=name,
                 score=float(scores[m].mean()),
                 subject_scores=scores[m].tolist(),
-                layers=_layers((layer_names or {}).get(name), layers[m], by_layer[m], weights[m]),
+                seed_scores=by_network[groups.members[name]].tolist(),
+                layers=_layers(labels[m], layers[m], by_layer[m], weights[m]),
                 **vars(against_zero[m]),
             )
             for m, name in enumerate(names)

@@ -1,5 +1,6 @@
 """Two levels of inference: over subjects for these images, and over subjects and images."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,6 +9,7 @@ from neurocomp.progress import Progress
 from neurocomp.rsa.scoring import CrossValidatedScorer, FixedScorer
 from neurocomp.stats.resampling import (
     draw_counts,
+    pooled_dof,
     two_factor_dof,
     two_factor_variance,
     variance_without_splits,
@@ -67,11 +69,17 @@ def sem(scores: np.ndarray) -> np.ndarray:
 
 
 def infer(
-    scores: np.ndarray, draws: np.ndarray, n_images: int, *, two_sided: bool
+    scores: np.ndarray,
+    draws: np.ndarray,
+    n_images: int,
+    *,
+    two_sided: bool,
+    seeds: Sequence[np.ndarray] = (),
 ) -> list[Inference]:
     """Test one family of statistics against zero, controlling the false discovery rate over it.
 
-    `scores` is (statistics, subjects), and `draws` is (draws, repeats, 3, statistics).
+    `scores` is (statistics, subjects), and `draws` is (draws, repeats, 3, statistics). Each of
+    `seeds` is (2, statistics): a variance over training seeds to add, and its degrees of freedom.
     """
     from neurocomp.stats import significance as tests  # scipy.stats is slow to import
 
@@ -84,6 +92,9 @@ def infer(
         both, subjects, images = variance_without_splits(draws)
         error = np.sqrt(two_factor_variance(both, subjects, images, n_subjects, n_images))
         dof = np.minimum(two_factor_dof(error**2, subjects, n_subjects, n_images), len(draws) - 1)
+        for variance, own in seeds:
+            dof = np.where(own > 0, pooled_dof([error**2, variance], [dof, own]), dof)
+            error = np.hypot(error, np.sqrt(variance))
     margin = tests.t_margin(error, dof)
     p_subjects = tests.signed_rank_p(scores, alternative)
     p_bootstrap = tests.t_test_p(mean, error, dof, alternative)

@@ -30,6 +30,7 @@ class ModelScore(Inference):
     name: str
     score: float
     subject_scores: list[float]
+    seed_scores: list[float]  # of each of its networks; `score` is their mean
     layers: list[LayerScore]
 
     @property

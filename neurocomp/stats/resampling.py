@@ -1,5 +1,8 @@
 """Bootstrap samples as counts, folds that keep copies together, and the two-factor variance."""
 
+from collections.abc import Sequence
+from functools import reduce
+
 import numpy as np
 
 
@@ -65,3 +68,19 @@ def two_factor_dof(
     f = subjects * n_subjects / (n_subjects - 1) / np.maximum(total, np.finfo(float).tiny)
     welch = 1 / (f**2 / (n_subjects - 1) + (1 - f) ** 2 / (n_images - 1))
     return np.maximum(np.minimum(welch, 10), min(n_subjects, n_images) - 1)
+
+
+def bootstrap_means(
+    values: np.ndarray, rng: np.random.Generator, most: int = 1_000_000
+) -> np.ndarray:
+    """The mean of every sample with replacement, or of `most` random ones if there are more."""
+    n = len(values)
+    if n**n <= most:
+        return reduce(np.add.outer, [values] * n).ravel() / n
+    return sum((rng.choice(values, most) for _ in range(n)), np.zeros(most)) / n
+
+
+def pooled_dof(variances: Sequence[np.ndarray], dofs: Sequence[np.ndarray]) -> np.ndarray:
+    """Welch and Satterthwaite's degrees of freedom for a sum of independent variances."""
+    shares = np.array(variances) / np.maximum(np.sum(variances, axis=0), np.finfo(float).tiny)
+    return 1 / np.maximum(np.sum(shares**2 / np.maximum(dofs, 1), axis=0), 1e-9)

@@ -13,6 +13,7 @@ from neurocomp.errors import InputError, choose
 from neurocomp.networks.zoo import OTHER_MODELS, resolve
 from neurocomp.progress import Progress, silent
 from neurocomp.salience.maps import PLAIN_MAPS
+from neurocomp.training.recipes import load_recipe
 from neurocomp.workflows.inputs import as_list
 from neurocomp.workflows.studies import SIMULATED
 
@@ -43,6 +44,7 @@ class Listing:
     identification_datasets: list[Item]
     maps: list[Item]
     other_maps: dict[str, str]
+    recipes: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -61,11 +63,15 @@ def run_list() -> Listing:
     return Listing(
         [item(*entry) for entry in catalogue.datasets().items()],
         [item(*entry) for entry in [*catalogue.stimuli().items(), *catalogue.crops().items()]],
-        [item(*entry) for entry in catalogue.checkpoints().items()],
+        [
+            item(*entry)
+            for entry in [*catalogue.checkpoints().items(), *catalogue.trained().items()]
+        ],
         OTHER_MODELS,
         [_SIMULATED, *(item(*entry) for entry in catalogue.recordings().items())],
         [item(*entry) for entry in catalogue.salience_models().items()],
         PLAIN_MAPS,
+        {name: load_recipe(name).description for name in catalogue.recipes()},
     )
 
 
@@ -88,7 +94,7 @@ def run_fetch(
     checkpoints = catalogue.checkpoints()
     weights = {name: [name] for name in checkpoints}
     weights |= {name: entry.needs for name, entry in catalogue.salience_models().items()}
-    known = [*data, *weights, SIMULATED, *PLAIN_MAPS]
+    known = [*data, *weights, *catalogue.trained(), SIMULATED, *PLAIN_MAPS]
     asked = [*as_list(names), *as_list(dataset), *as_list(model)]
     asked = [name if ":" in name else choose("data set or model", name, known) for name in asked]
     others = {name: resolve(name, None, 0) for name in asked if ":" in name}

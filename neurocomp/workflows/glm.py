@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -17,12 +18,14 @@ from neurocomp.data.masks import load_mask
 from neurocomp.data.responses import MAX_RESPONSES, Responses
 from neurocomp.data.runs import Run, load_runs
 from neurocomp.errors import InputError, about, choose, listing
-from neurocomp.glm import HRFS, design_matrix, fit_run
+from neurocomp.glm import HRFS, design_matrix, design_variance, fit_run
 from neurocomp.progress import Progress, silent
 from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
 
-_ENTITY = re.compile(r"(?<![a-z])(sub|ses|task|run)-0*([a-z0-9]+)", re.IGNORECASE)
+_ENTITY = re.compile(r"(?<![a-z])(sub|ses|task|run)(?:-|_?(?=\d))0*([a-z0-9]+)")
+_SILENCE = 1  # seconds after an onset, in which BOLD shows nothing yet
+_WORST_VARIANCE = 8  # of an image's β in a run, over that in its best run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,13 +67,15 @@ def run_glm(
     if regress and confounds is None:
         raise InputError("--regress picks columns of --confounds, which is not given.")
     runs = load_runs(inputs.as_list(bold), tr, None if mask is None else load_mask(mask))
-    sources = _for_each_run(events, runs.runs, "--events")
-    logs, notes = [load_events(source, condition) for source in sources], [*runs.notes]
+    if start_time is not None and not abs(start_time) < 60:
+        raise InputError(f"start_time is seconds, and less than a minute, not {start_time}.")
+    others = [*map(label_key, inputs.as_list(nuisance))]
+    logs = [load_events(x, condition, others) for x in _for_each_run(events, runs.runs, "--events")]
+    notes, spelling = [*runs.notes], spell_alike(logs)
     if n_unnamed := sum(log.n_unnamed for log in logs):
         notes.append(f"{n_unnamed} events name no condition, and count as baseline.")
-    spelling = spell_alike(logs)
     known = {label_key(name): name for name in spelling.values()}
-    ignored = {known[choose("condition", label_key(x), known)] for x in inputs.as_list(nuisance)}
+    ignored = {known[choose("condition", key, known)] for key in others}
     if not (images := tuple(sorted(set(known.values()) - ignored, key=natural_key))):
         raise InputError("Every condition is a --nuisance.")
 
@@ -85,21 +90,24 @@ def run_glm(
             start = run.start_time if start_time is None else start_time
             times = start + runs.tr * np.arange(run.n_volumes)
             _check_timing(log, times, len(regressors))
-            conditions = [spelling[x] for x in log.conditions]
-            designs.append(
-                design_matrix(times, log.onsets, log.durations, conditions, regressors, hrf)
-            )
-    trials = [(x, str(k)) for k, (_, own) in enumerate(designs, 1) for x in own if x not in ignored]
+            seen = log.onsets < times[-1] - _SILENCE
+            conditions = [spelling[x] for x in compress(log.conditions, seen)]
+            timing = times, log.onsets[seen], log.durations[seen]
+            designs.append(design_matrix(*timing, conditions, regressors, hrf))
+    kept, lost = _informative(designs, images)
+    if lost:
+        notes.append(f"Left out, as that run says too little about the image: {listing(lost, 6)}.")
+    trials = [(name, str(k)) for k, own in enumerate(kept, 1) for name in own]
     if len(trials) * runs.n_voxels > MAX_RESPONSES:
         raise InputError(f"There would be over {MAX_RESPONSES:,} responses. Give a --mask.")
 
     betas, hashes, row = list[np.ndarray](), [], {name: k for k, name in enumerate(images)}
     sums, counts = np.zeros((2, len(images), runs.n_voxels), np.float32), np.zeros((len(images), 1))
-    for run, (matrix, own) in zip(runs.runs, designs, strict=True):
+    for run, (matrix, own), wanted in zip(runs.runs, designs, kept, strict=True):
         progress("Fitting runs", len(betas), len(designs))
         hashes.append(digest(values := run.read(), matrix))
-        found = fit_run(values, matrix, len(own))[:, [name not in ignored for name in own]]
-        sums[:, rows := [row[name] for name in own if name not in ignored]] += found
+        found = fit_run(values, matrix, len(own))[:, [name in wanted for name in own]]
+        sums[:, rows := [row[name] for name in wanted]] += found
         counts[rows] += 1
         betas.append(found[0].copy())
     progress("Fitting runs", len(designs), len(designs))
@@ -129,7 +137,9 @@ def run_glm(
 
 def _for_each_run(option: Any, runs: Sequence[Run], name: str) -> list[Any]:
     """In the order given, unless BIDS names say that the order is wrong."""
-    sources = inputs.for_each(option, len(runs), name, "run", shared=name == "--events")
+    sources = inputs.for_each(
+        inputs.expanded(option), len(runs), name, "run", shared=name == "--events"
+    )
     for run, source in zip(runs, sources, strict=True):
         if isinstance(source, str | os.PathLike):
             own, theirs = (dict(_ENTITY.findall(x.lower())) for x in (run.name, Path(source).name))
@@ -141,8 +151,26 @@ def _for_each_run(option: Any, runs: Sequence[Run], name: str) -> list[Any]:
 def _check_timing(log: Events, times: np.ndarray, n_confounds: int) -> None:
     if n_confounds != len(times):
         raise InputError(f"It has {len(times)} volumes, but {n_confounds} rows of confounds.")
-    if (outside := log.onsets[(log.onsets >= times[-1]) | (log.onsets < -24)]).size:
+    end = 2 * times[-1] - times[-2]
+    if (outside := log.onsets[(log.onsets > end) | (log.onsets < -24)]).size:
         raise InputError(
-            f"It ends at {times[-1]:g} s, but has events at {listing(outside, 3)}. "
+            f"It ends at {end:g} s, but has events at {listing(outside, 3)}. "
             "Onsets are seconds from the first volume. Is the TR right?"
         )
+    if np.median(log.durations) > end / 4:
+        raise InputError(f"It ends at {end:g} s, and events last {log.durations[0]:g}. Seconds?")
+
+
+def _informative(
+    designs: Sequence[tuple[np.ndarray, list[str]]], images: Sequence[str]
+) -> tuple[list[list[str]], list[str]]:
+    """The images that each run contributes, and those whose noise would swamp the other runs'."""
+    variances = [dict(zip(x, design_variance(m, len(x)), strict=True)) for m, x in designs]
+    least = {image: min(own.get(image, np.inf) for own in variances) for image in images}
+    if unseen := [image for image in images if least[image] == np.inf]:
+        raise InputError(f"{listing(unseen)} came only as a run ended, which left no response.")
+    kept = [[x for x in own if own[x] <= _WORST_VARIANCE * least.get(x, 0)] for own in variances]
+    pairs = enumerate(zip(variances, kept, strict=True), 1)
+    return kept, [
+        f"{x} in run {k}" for k, (own, good) in pairs for x in own if x in least and x not in good
+    ]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from neurocomp.data import catalogue
-from neurocomp.data.arrays import split_name
+from neurocomp.data.arrays import matches, split_name
 from neurocomp.data.datasets import DEFAULT_DATASET, load_stimuli
 from neurocomp.data.images import Images, ImageSource, load_images
 from neurocomp.data.rdm_files import RDMSource, load_rdms
@@ -29,6 +29,12 @@ def as_list(option: Any) -> list[Any]:
     if isinstance(option, list | tuple):
         return list(option)
     return [] if option is None else [option]
+
+
+def expanded(option: Any) -> list[Any]:
+    """`as_list`, with each pattern replaced by its matches."""
+    found = [matches(x) if isinstance(x, str | os.PathLike) else [] for x in as_list(option)]
+    return [x for item, own in zip(as_list(option), found, strict=True) for x in own or [item]]
 
 
 def named(sources: Any, load: Callable[[Any], tuple[str, T]]) -> list[tuple[str, T]]:
@@ -87,7 +93,9 @@ def distinct(names: Sequence[str]) -> list[str]:
 
 def networks(sources: "Several[ModelSource]", input_size: int | None, seed: int) -> list[Model]:
     def load(source: ModelSource) -> tuple[str, Model]:
-        return (model := resolve(source, input_size, seed)).name, model
+        if (model := resolve(source, input_size, seed)).seeds:
+            raise InputError(f"{source} matches {len(model.seeds)} runs. Only `rsa` takes seeds.")
+        return model.name, model
 
     return [replace(model, name=name) for name, model in named(sources, load)]
 

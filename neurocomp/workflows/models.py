@@ -68,6 +68,13 @@ class Models:
         n = len(self.computed)
         return names[:n], {name: rdms for name, (_, rdms) in zip(names[n:], ready, strict=True)}
 
+    def seeds(self, names: list[str]) -> dict[str, list[str]]:
+        """For each model with several seeds, the names that `compute` gives its networks."""
+        pairs = zip(names, self.computed, strict=True)
+        return {
+            name: [*_networks(name, x)] for name, x in pairs if isinstance(x, Model) and x.seeds
+        }
+
     def compute(
         self, names: list[str], images: Images | None, progress: Progress
     ) -> tuple[dict[str, RDMs], dict[str, Any]]:
@@ -78,9 +85,14 @@ class Models:
             if isinstance(model, PRFModel):
                 rdms[name] = model.rdms(images, progress)
                 prf_models[name] = {"settings": model.map.settings, "normalize": model.normalize}
-            else:
-                rdms[name], networks[name] = layer_rdms(model, images, self.settings, progress)
+                continue
+            for own, network in _networks(name, model).items():
+                rdms[own], networks[own] = layer_rdms(network, images, self.settings, progress)
         return rdms, {"settings": self.settings, "networks": networks, "prf_models": prf_models}
+
+
+def _networks(name: str, model: Model) -> dict[str, Model]:
+    return {f"{name}, seed {seed}": x for seed, x in model.seeds.items()} or {name: model}
 
 
 def _each_rdm(file: str, rdms: RDMs) -> list[tuple[str, RDMs]]:

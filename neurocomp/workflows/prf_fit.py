@@ -68,7 +68,7 @@ def run_prf_fit(
     runs = load_runs(inputs.as_list(bold), tr, areas)
     if runs.n_voxels * sum(run.n_volumes for run in runs.runs) > MAX_VALUES:
         raise InputError(f"The runs hold over {MAX_VALUES:,} values. Give a --mask.")
-    sources = inputs.for_each(apertures, len(runs.runs), "--apertures", "run")
+    sources = inputs.for_each(inputs.expanded(apertures), len(runs.runs), "--apertures", "run")
     distinct = {id(x): x for x in sources}
     loaded = {key: load_apertures(source, aperture_axes) for key, source in distinct.items()}
     frames, aspects = zip(*(loaded[id(source)] for source in sources), strict=True)

@@ -39,7 +39,7 @@ class RSAResult(Evaluation):
     caveats: list[str]  # on substitutes; they go with every table and figure
     provenance: dict[str, Any] = field(repr=False)
     brain: RDMs = field(repr=False)
-    model_rdms: dict[str, RDMs] = field(repr=False)  # each model's layers
+    model_rdms: dict[str, RDMs] = field(repr=False)  # each model's layers; the mean over seeds
 
     @property
     def title(self) -> str:
@@ -129,7 +129,7 @@ def run_rsa(
     subjects, given, assumptions = _matched(files, given, pictures)
     notes += assumptions
     computed, history = sources.compute(names, pictures, progress)
-    models = computed | given
+    models, seeds = computed | given, sources.seeds(names)
 
     hashes = {own: digest(rdms.values) for own, rdms in models.items()}
     layer_names = {own: inputs.distinct(rdms.names) for own, rdms in models.items()}
@@ -138,14 +138,18 @@ def run_rsa(
     def compute() -> tuple[Evaluation, np.ndarray]:
         values = {own: rdms.values for own, rdms in models.items()}
         options: dict[str, Any] = {"metric": metric, "bootstrap": bootstrap, "seed": seed}
+        options["seeds"] = seeds
         found = evaluate(
             values, subjects.values, layer_names=layer_names, progress=progress, **options
         )
         return found, np.empty(0)
 
     code = code_digest(("rsa", "stats"), ("numpy", "scipy", "rsatoolbox"))
-    key = digest(code, hashes, layer_names, brain_hash, metric, bootstrap, seed)
+    key = digest(code, hashes, layer_names, seeds, brain_hash, metric, bootstrap, seed)
     evaluation, _ = cached(key, Evaluation, compute, cache)
+    for group, members in seeds.items():
+        own = [models.pop(member) for member in members]
+        models[group] = replace(own[0], values=np.mean([x.values for x in own], axis=0))
     return RSAResult(
         **vars(replace(evaluation, notes=evaluation.notes + notes)),
         dataset=name,
@@ -162,7 +166,7 @@ def run_rsa(
             **history,
         ),
         brain=subjects,
-        model_rdms=models,
+        model_rdms={model.name: models[model.name] for model in evaluation.models},
     )
 
 

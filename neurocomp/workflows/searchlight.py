@@ -111,7 +111,7 @@ def run_searchlight(
     aligned, by_position = align(
         {_BRAIN: RDMs(numbered, ("1",), patterns.labels)} | ready, pictures
     )
-    pairs = aligned.pop(_BRAIN).values[0].argsort()
+    order, pairs = aligned[_BRAIN].labels or (), aligned.pop(_BRAIN).values[0].argsort()
     computed, history = models.compute(names, pictures, progress)
     rdms = computed | aligned
     values = np.vstack([x.values[:, pairs] for x in rdms.values()])
@@ -128,9 +128,7 @@ def run_searchlight(
     titles = [(name, layer) for name, x in rdms.items() for layer in x.names]
     notes = [*patterns.notes]
     if by_position:
-        notes.append(
-            f"Matched by position, for lack of matching labels: {listing(by_position, 4)}."
-        )
+        notes.append(f"Taken to be in the order {listing(order, 4)}: {listing(by_position, 4)}.")
     return SearchlightResult(
         metric=metric,
         brain_distance=brain_distance,

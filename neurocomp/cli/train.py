@@ -1,0 +1,106 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from neurocomp.cli import options as o
+from neurocomp.cli.running import run
+
+RECIPE = "Changes to the recipe"
+
+Recipe = Annotated[str, o.option(o.MODELS, "NAME", "A name from `neurocomp list`, or a TOML file.")]
+Data = Annotated[
+    str,
+    o.option(o.DATA, "NAME", "cifar10, cifar100, Tiny ImageNet's folder, or a folder of classes."),
+]
+Folder = Annotated[
+    Path, o.option(o.OUTPUT, "DIR", "The run's folder. A stopped run goes on in it.")
+]
+Architecture = Annotated[
+    str | None,
+    o.option(
+        RECIPE, "NAME", "allcnn, its -shallower, -deeper or -imagenet; wrn(-imagenet); densenet."
+    ),
+]
+Augmentation = Annotated[str | None, o.option(RECIPE, "NAME", "none, light or heavier.")]
+Without = Annotated[
+    list[str] | None,
+    o.option(RECIPE, "NAME", "flip, shift, crop, scale, rotation, shear, contrast or brightness."),
+]
+Regularize = Annotated[bool | None, o.option(RECIPE, None, "With weight decay and dropout.")]
+Invariance = Annotated[
+    float | None,
+    o.option(RECIPE, "SHARE", "Of the loss, for augmentation invariance. Thesis: 0.1."),
+]
+ClassInvariance = Annotated[float | None, o.option(RECIPE, "SHARE", "For class-wise invariance.")]
+Copies = Annotated[int | None, o.option(RECIPE, "M", "Of each image in a batch, for --invariance.")]
+Fraction = Annotated[
+    float | None, o.option(RECIPE, "SHARE", "Of the training images, such as 0.1.")
+]
+ImageSize = Annotated[int | None, o.option(RECIPE, "PIXELS", "Resize images to this square.")]
+Count = Annotated[int | None, o.option(RECIPE, "N", "")]
+Rate = Annotated[float | None, o.option(RECIPE, "RATE", "")]
+Views = Annotated[
+    int, o.option(o.RUNNING, "N", "Light augmentations of each test image; 0 for none.")
+]
+Precision = Annotated[
+    str, o.option(o.RUNNING, "NAME", "fp32, bf16, or auto: bf16 where it is fast.")
+]
+Compile = Annotated[
+    bool, o.option(o.RUNNING, None, "Use torch.compile, which needs a C++ compiler.", "--compile")
+]
+Country = Annotated[
+    str | None, o.option(o.RUNNING, "CODE", "Estimate energy and CO2e there, such as DEU.")
+]
+Runs = Annotated[
+    list[Path],
+    typer.Argument(metavar="RUN_OR_TABLE...", help="Folders of runs, or tables of them."),
+]
+Accuracy = Annotated[str, o.option(o.STATISTICS, "NAME", "Of folders of runs: top1 or top5.")]
+
+
+def command(
+    out: Folder,
+    recipe: Recipe = "allcnn_cpu",
+    data: Data = "cifar10",
+    architecture: Architecture = None,
+    augmentation: Augmentation = None,
+    without: Without = None,
+    regularize: Regularize = None,
+    invariance: Invariance = None,
+    class_invariance: ClassInvariance = None,
+    copies: Copies = None,
+    fraction: Fraction = None,
+    image_size: ImageSize = None,
+    epochs: Count = None,
+    batch_size: Count = None,
+    learning_rate: Rate = None,
+    seed: Count = None,
+    test_views: Views = 10,
+    precision: Precision = "auto",
+    compile: Compile = False,
+    device: o.Device = "auto",
+    country: Country = None,
+    json: o.Json = False,
+) -> None:
+    """Train one of the thesis's networks. Under torchrun, on several GPUs or machines."""
+    options = dict(locals())
+    from neurocomp.api import run_train
+    from neurocomp.report.train import show
+
+    run(run_train, show, options)
+
+
+def regularization_command(
+    runs: Runs,
+    accuracy: Accuracy = "top1",
+    seed: o.Seed = 0,
+    out: o.Out = None,
+    json: o.Json = False,
+) -> None:
+    """Compare training runs with and without weight decay and dropout, as in chapter 4."""
+    options = dict(locals())
+    from neurocomp.api import run_regularization
+    from neurocomp.report.regularization import show
+
+    run(run_regularization, show, options)

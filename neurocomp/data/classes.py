@@ -1,0 +1,138 @@
+"""Images with a class each, for training: CIFAR, Tiny ImageNet, or a folder of classes."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from neurocomp.data.cache import cache_dir, digest
+from neurocomp.data.files import atomic, require_space
+from neurocomp.data.images import Images, in_folder, natural_key
+from neurocomp.data.tables import read_text
+from neurocomp.errors import InputError, listing
+from neurocomp.progress import Progress
+from neurocomp.stats.threads import thread_map
+
+CIFAR = ("cifar10", "cifar100")
+MAX_SIDE = 512
+_HELD_OUT = 10  # every tenth image of a class, where a folder has no test images
+_IMAGES_IN_TASK = 500
+
+_Files = dict[str, list[Path]]  # by class
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    pixels: np.ndarray  # uint8 (images, H, W, 3); from a folder, mapped from the cache
+    labels: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    names: tuple[str, ...]
+    training: Split
+    test: Split
+    notes: tuple[str, ...] = ()
+
+
+def load_classes(
+    source: str | os.PathLike[str], size: tuple[int, int] | None, progress: Progress
+) -> Classes:
+    """From a name in CIFAR or a folder. `size` is (height, width); by default, the images' own."""
+    if isinstance(source, str) and source.casefold() in CIFAR:
+        return _cifar(source.casefold(), size)
+    if not (folder := Path(source).expanduser()).is_dir():
+        advice = " Unpack it first." * folder.is_file()
+        raise InputError(
+            f"--data is {listing(CIFAR)} or a folder of classes, not {source}.{advice}"
+        )
+    while len(inner := _subfolders(folder)) == 1 and inner[0].name.casefold() != "train":
+        folder = inner[0]  # as an archive unpacks
+    parts, notes = {x.name.casefold(): x for x in _subfolders(folder)}, []
+    training = _by_class(parts.get("train", folder))
+    held_out = next((parts[x] for x in ("test", "val", "validation") if x in parts), None)
+    if "train" not in parts or not held_out:
+        test = {name: paths[::-1][::_HELD_OUT] for name, paths in training.items()}
+        training = {name: sorted({*paths} - {*test[name]}) for name, paths in training.items()}
+        notes.append("The folder has no test images, so every tenth of each class was held out.")
+    elif (table := folder / "val/val_annotations.txt").is_file():  # Tiny ImageNet
+        test = {}
+        for file, name, *_ in map(str.split, read_text(table).splitlines()):
+            test.setdefault(name, []).append(table.with_name("images") / file)
+    else:
+        test = _by_class(held_out)
+    if len(training) < 2 or not all(training.values()):
+        raise InputError(f"{folder} needs a subfolder for each of 2 classes or more, of 2 images.")
+    if foreign := test.keys() - training.keys():
+        raise InputError(f"The test classes {listing(sorted(foreign))} have no training images.")
+    names = tuple(training)
+    pixels = _decoded([x for files in (training, test) for x in _flat(files)], size, progress)
+    labels = [np.repeat([*map(names.index, x)], [*map(len, x.values())]) for x in (training, test)]
+    first, second = map(Split, np.split(pixels, [len(labels[0])]), labels)
+    return Classes(names, first, second, tuple(notes))
+
+
+def _cifar(name: str, size: tuple[int, int] | None) -> Classes:
+    import torchvision
+
+    if size not in (None, (32, 32)):
+        raise InputError(f"The images of {name} are 32 × 32, and this recipe is for {size}.")
+    kind, folder = getattr(torchvision.datasets, name.upper()), cache_dir() / name
+    try:
+        parts = [kind(folder, train, download=True) for train in (True, False)]
+    except (OSError, RuntimeError) as error:
+        raise InputError(
+            f"Could not get {name} ({error}).\nDownload {kind.url}\nand put it in {folder}"
+        ) from error
+    training, test = (Split(part.data, np.array(part.targets)) for part in parts)
+    return Classes(tuple(parts[0].classes), training, test)
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    found = [x for x in folder.iterdir() if x.is_dir() and not x.name.startswith((".", "__"))]
+    return sorted(found, key=lambda path: natural_key(path.name))
+
+
+def _by_class(folder: Path) -> _Files:
+    """Tiny ImageNet keeps a class's files one level further down."""
+    return {
+        x.name: in_folder(x / "images" if (x / "images").is_dir() else x)
+        for x in _subfolders(folder)
+    }
+
+
+def _flat(files: _Files) -> list[Path]:
+    return [path for paths in files.values() for path in paths]
+
+
+def _decoded(paths: Sequence[Path], size: tuple[int, int] | None, progress: Progress) -> np.ndarray:
+    """Decoded once into the cache, so that a set may be larger than memory."""
+    images = Images(tuple(map(str, paths)), tuple(paths))
+    height, width = size or images.picture(0).size[::-1]
+    if max(height, width) > MAX_SIDE:
+        raise InputError(f"{width} × {height} is over {MAX_SIDE} px. Give a smaller --image-size.")
+    stamps = [(str(x.absolute()), (s := x.stat()).st_size, s.st_mtime_ns) for x in paths]
+    path = cache_dir() / "results" / f"{digest(stamps, size)}.npy"
+    if not path.is_file():
+        shape = (len(paths), height, width, 3)
+        require_space(path.parent, int(np.prod(shape)), "Set NEUROCOMP_CACHE elsewhere.")
+        with atomic(path) as partial:
+            pixels = np.lib.format.open_memmap(partial, "w+", np.uint8, shape)
+
+            def decode(first: int) -> None:
+                for k in range(len(paths))[first : first + _IMAGES_IN_TASK]:
+                    picture = images.picture(k)
+                    if not size and picture.size != (width, height):
+                        raise InputError(
+                            f"{paths[k]} and {paths[0]} differ in size. Give --image-size."
+                        )
+                    pixels[k] = picture.resize((width, height), Image.Resampling.BILINEAR)
+
+            starts = range(0, len(paths), _IMAGES_IN_TASK)
+            for done, _ in enumerate(thread_map(decode, starts), 1):
+                progress("Reading images", done, len(starts))
+            pixels.flush()
+    return np.load(path, mmap_mode="r")

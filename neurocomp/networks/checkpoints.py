@@ -1,0 +1,61 @@
+"""A network trained by `neurocomp train`, as a safetensors file that says what it is."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from neurocomp.data.arrays import matches
+from neurocomp.data.tensor_files import read_header, write_tensors
+from neurocomp.errors import InputError, listing
+
+if TYPE_CHECKING:
+    import torch
+
+MODEL_FILE = "model.safetensors"
+_KIND = "network"
+
+
+class Card(msgspec.Struct, frozen=True):
+    """What the file's header holds."""
+
+    architecture: str
+    classes: tuple[str, ...]
+    input_size: int
+    recipe: dict[str, Any]
+    data_sha256: str
+
+
+def write_network(path: Path, card: Card, state: "dict[str, torch.Tensor]") -> None:
+    arrays = {name: values.cpu().contiguous().numpy() for name, values in state.items()}
+    write_tensors(path, arrays, _KIND, card=msgspec.json.encode(card).decode())
+
+
+def read_card(path: Path) -> Card:
+    header = read_header(path, [_KIND], "neurocomp train")
+    try:
+        return msgspec.json.decode(header.get("card", ""), type=Card)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{path} is damaged ({error}).") from error
+
+
+def find_networks(pattern: str) -> dict[int, Path]:
+    """By seed: the file, the run's folder, or those that a pattern matches and that are alike."""
+    if not pattern or not (
+        files := [x / MODEL_FILE if x.is_dir() else x for x in matches(pattern)]
+    ):
+        return {}
+    if unfinished := [x.parent for x in files if not x.is_file()]:
+        raise InputError(f"{listing(unfinished)} holds no {MODEL_FILE}. Has its training finished?")
+    cards = [*map(read_card, files)]
+    settings = [card.recipe | {"seed": None, "data": card.data_sha256} for card in cards]
+    if unlike := [
+        key for key in settings[0] if any(x.get(key) != settings[0][key] for x in settings)
+    ]:
+        raise InputError(
+            f"The runs {pattern} are not seeds of one model: {listing(unlike)} differ."
+        )
+    seeds = {card.recipe["seed"]: file for card, file in zip(cards, files, strict=True)}
+    if len(seeds) < len(files):
+        raise InputError(f"Several of the runs {pattern} have the same seed.")
+    return dict(sorted(seeds.items()))

@@ -1,0 +1,152 @@
+"""The study of chapter 4 as a terminal table, files, and figures like the thesis's 4.3 and 4.4."""
+
+from dataclasses import astuple, fields
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from neurocomp.report.output import write_csv, write_figure
+from neurocomp.report.terminal import heading, notes, p_value, table
+from neurocomp.training.recipes import SCHEMES
+from neurocomp.training.study import Analysis, Point, Run
+from neurocomp.workflows.regularization import RegularizationResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+FILES = (
+    *("runs.csv", "differences.csv"),
+    *(
+        f"{x}.{kind}"
+        for x in ("improvement", "less_data", "other_depth")
+        for kind in ("png", "pdf")
+    ),
+)
+_SHADES = {False: ("#9ECAE9", "#3E96CF", "#004C78"), True: ("#FAD48A", "#E69F00", "#965A00")}
+_SIDES = {False: "without", True: "with"}
+
+
+def show(result: RegularizationResult) -> Group:
+    parts: list[RenderableType] = []
+    for analysis in result.analyses:
+        rows = [
+            [scheme, *(_mean(analysis.points, scheme, side) for side in _SIDES)]
+            for scheme in SCHEMES
+        ]
+        parts += [
+            heading(analysis.measure),
+            table(["Augmentation", "Without regularisation", "With"], rows),
+            Text(f"Without minus with: {_verdict(analysis)}\n"),
+        ]
+    scope = f"Means over {result.n_runs} runs. Regularisation is weight decay and dropout."
+    return Group(*parts, *notes([scope, *result.notes])[1:])
+
+
+def write(result: RegularizationResult, out: Path) -> None:
+    write_csv(
+        out / "runs.csv",
+        ["analysis", *(field.name for field in fields(Run)), "accuracy", "baseline", "value"],
+        (
+            [analysis.name, *astuple(x.run), x.accuracy, x.baseline, x.value]
+            for analysis in result.analyses
+            for x in analysis.points
+        ),
+    )
+    write_csv(
+        out / "differences.csv",
+        ["analysis", "n_pairs", "mean_difference", "ci_low", "ci_high", "p"],
+        ([x.name, len(x.differences), x.mean_difference, *x.ci, x.p] for x in result.analyses),
+    )
+    for analysis in result.analyses:
+        write_figure(out / analysis.name, plot_analysis(analysis))
+
+
+def plot_analysis(analysis: Analysis) -> "Figure":
+    """Each run against its baseline, and below, the bootstrap of the pairs' differences."""
+    from neurocomp.report.style import axes, captioned, new_figure
+
+    rows: dict[tuple[object, ...], list[Point]] = {}
+    for point in analysis.points:
+        rows.setdefault(astuple(point.run)[:4], []).append(point)
+    figure = new_figure(9, 4.2 + 0.55 * len(rows))
+    top, bottom = figure.subplots(2, height_ratios=[1 + 0.55 * len(rows), 2])
+    _plot_runs(axes(top, 0, 0), [*rows.values()], analysis.measure)
+    ax = axes(bottom, 0, 0)
+    if len(analysis.means):
+        ax.hist(analysis.means, 40, density=True, color="0.75")
+        ax.axvspan(*analysis.ci, color="0.93", zorder=0)
+    along = ax.get_xaxis_transform()
+    ax.plot(
+        analysis.differences,
+        [0.08] * len(analysis.differences),
+        "o",
+        color="0.15",
+        alpha=0.6,
+        transform=along,
+    )
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.axvline(analysis.mean_difference, color="black", linestyle="--")
+    ax.set(yticks=[], xlabel=f"Without minus with regularisation: {_verdict(analysis)}")
+    ax.spines["left"].set_visible(False)
+    caption = "Dotted lines join pairs. Below: a dot a pair, and their mean, dashed."
+    return captioned(
+        ax,
+        [caption, *["Grey: bootstrap means and their 95% interval."] * bool(len(analysis.means))],
+    )
+
+
+def _plot_runs(ax: "Axes", rows: list[list[Point]], measure: str) -> None:
+    from neurocomp.report.style import literal
+
+    for k, points in enumerate(rows):
+        for side, shades in _SHADES.items():
+            ax.axhspan(k - 0.4 * (not side), k + 0.4 * side, color=shades[0], alpha=0.15, lw=0)
+        for level, scheme in enumerate(SCHEMES):
+            pair = {x.run.regularize: x.value for x in points if x.run.augmentation == scheme}
+            ax.plot([*pair.values()], [k - 0.2 + 0.4 * side for side in pair], ":", color="0.4")
+            for side, value in pair.items():
+                label = f"{scheme}, {_SIDES[side]} regularisation"
+                ax.plot(
+                    value, k - 0.2 + 0.4 * side, "so"[side], color=_SHADES[side][level], label=label
+                )
+    entries = {label: handle for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
+    ax.legend(
+        entries.values(),
+        entries,
+        frameon=False,
+        fontsize=8,
+        loc="upper left",
+        bbox_to_anchor=(1, 1),
+    )
+    ax.set_yticks(range(len(rows)), [literal(_title(points)) for points in rows], fontsize=8)
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=measure)
+
+
+def _title(points: list[Point]) -> str:
+    run, baselines = points[0].run, {point.baseline for point in points}
+    details = [
+        f"{run.fraction:.0%} of {run.data or 'the data'}",
+        *[f"seed {run.seed}"] * bool(run.seed),
+    ]
+    baseline = f", baseline {min(baselines):.1f}%" * (len(baselines) == 1)
+    return f"{run.architecture or 'runs'}{baseline}\n{', '.join(details)}"
+
+
+def _mean(points: list[Point], scheme: str, regularize: bool) -> str:
+    values = [
+        x.value for x in points if (x.run.augmentation, x.run.regularize) == (scheme, regularize)
+    ]
+    return f"{np.mean(values):.2f}" if values else "–"
+
+
+def _verdict(analysis: Analysis) -> str:
+    n = len(analysis.differences)
+    text = f"{analysis.mean_difference:.2f} over {n} pair{'s' * (n > 1)}"
+    if np.isnan(analysis.p):
+        return f"{text}, too few to test"
+    low, high = analysis.ci
+    return f"{text}, 95% interval {low:.2f} to {high:.2f}, p {p_value(analysis.p)}"

@@ -1,0 +1,1 @@
+"""Training the thesis's networks: recipes, objectives, the loop, and the study of chapter 4."""

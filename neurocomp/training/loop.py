@@ -1,0 +1,138 @@
+"""The training loop. Killed at any moment, it goes on from its checkpoint to the same weights."""
+
+import math
+import time
+from pathlib import Path
+
+import msgspec
+import torch
+from safetensors.torch import load_file
+from torch import nn
+
+from neurocomp.data.classes import Split
+from neurocomp.data.tensor_files import write_tensors
+from neurocomp.errors import InputError
+from neurocomp.networks.architectures import ARCHITECTURES
+from neurocomp.networks.augmentation import draw, transform
+from neurocomp.progress import Progress
+from neurocomp.training.batches import Batches, as_images, stream
+from neurocomp.training.objectives import Objective
+from neurocomp.training.optimizers import Optimizer
+from neurocomp.training.processes import Processes
+from neurocomp.training.recipes import LIGHT, Recipe
+from neurocomp.training.state import KIND, State
+
+CHECKPOINT_SECONDS = 120
+
+
+class Trainer:
+    """Build and use it within `torch.random.fork_rng`: it seeds torch's own generator."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        n_classes: int,
+        processes: Processes,
+        bf16: bool,
+        compiled: bool = False,
+    ) -> None:
+        self.recipe, self.processes = recipe, processes
+        torch.manual_seed(stream(recipe.seed))
+        self.network = ARCHITECTURES[recipe.architecture](
+            n_classes, recipe.dropout * recipe.regularize
+        )
+        self.network.to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.objective: nn.Module = Objective(self.network, recipe)
+        if processes.n > 1:
+            self.objective = nn.parallel.DistributedDataParallel(self.objective)
+        if compiled:
+            self.objective.compile(dynamic=False)
+        self.optimizer = Optimizer(self.network, recipe)
+        self.autocast = torch.autocast(processes.device.type, torch.bfloat16, enabled=bf16)
+
+    def step(self, images: torch.Tensor, labels: torch.Tensor, done: float) -> torch.Tensor:
+        """One update. Returns the batch's loss and accuracy."""
+        with self.autocast:
+            loss, logits = self.objective(
+                images.contiguous(memory_format=torch.channels_last), labels
+            )
+        loss.backward()
+        self.optimizer.step(done)
+        return torch.stack([loss.detach(), (logits.argmax(dim=1) == labels).float().mean()])
+
+    def fit(self, batches: Batches, state: State, path: Path, progress: Progress) -> None:
+        """Train from `state` to the end. It is updated, and saved with all else to `path`."""
+        processes, per_epoch = self.processes, batches.steps_per_epoch
+        n_steps, clock = self.recipe.epochs * per_epoch, time.monotonic()
+        if state.step:
+            self._restore(path)
+        self.network.train()
+        for step in range(state.step, n_steps):
+            epoch, place = divmod(step, per_epoch)
+            progress(f"Epoch {epoch + 1} of {self.recipe.epochs}", place + 1, per_epoch)
+            torch.manual_seed(stream(self.recipe.seed, step, processes.rank))  # for dropout
+            found = self.step(*batches[step], step / n_steps)
+            loss, accuracy = (processes.total(found) / processes.n).tolist()
+            self._require_finite(loss, step, path)
+            if not place:
+                state.history.append([0, 0])
+            state.history[-1][0] += loss / per_epoch
+            state.history[-1][1] += accuracy / per_epoch
+            state.step = step + 1
+            if (now := time.monotonic()) > clock + CHECKPOINT_SECONDS or place + 1 == per_epoch:
+                state.hours, clock = state.hours + (now - clock) / 3600, now
+                self._save(path, state)
+
+    def test(self, split: Split, n_views: int, progress: Progress) -> tuple[float, float]:
+        """Top-1 and top-5 accuracy of the mean posterior over light views; with 0, the image's."""
+        processes, size = self.processes, self.recipe.batch_size
+        for buffer in self.network.buffers() if processes.n > 1 else ():
+            torch.distributed.broadcast(buffer, 0)  # the statistics that are saved
+        self.network.eval()
+        hits = torch.zeros(2, device=processes.device)
+        starts = range(0, len(split.labels), size)[processes.rank :: processes.n]
+        for done, first in enumerate(starts, 1):
+            images = as_images(split.pixels[first : first + size], processes.device)
+            generator, posteriors = torch.Generator().manual_seed(first), []
+            for _ in range(max(n_views, 1)):
+                drawn = draw(LIGHT if n_views else (), len(images), generator)
+                view = transform(images, drawn, self.recipe.crop)
+                with torch.no_grad(), self.autocast:
+                    logits = self.network(view.contiguous(memory_format=torch.channels_last))
+                posteriors.append(logits.float().softmax(dim=1))
+            ranked = (
+                torch.stack(posteriors).mean(dim=0).argsort(dim=1, descending=True, stable=True)
+            )
+            right = ranked[:, :5] == torch.tensor(split.labels[first : first + size, None]).to(
+                ranked
+            )
+            hits += torch.stack([right[:, 0].sum(), right.sum()])
+            progress("Testing", done, len(starts))
+        top1, top5 = processes.total(hits).tolist()
+        return top1 / len(split.labels), top5 / len(split.labels)
+
+    def _require_finite(self, value: float, step: int, path: Path) -> None:
+        if not math.isfinite(value):
+            kept = f"The last good state is kept in {path}." if path.is_file() else ""
+            raise InputError(
+                f"Training diverged at step {step + 1}: the loss or a weight is {value}. {kept} "
+                "Start anew with a lower --learning-rate."
+            )
+
+    def _save(self, path: Path, state: State) -> None:
+        tensors = {f"network.{k}": x for k, x in self.network.state_dict().items()}
+        tensors |= {f"optimizer.{k}": x for k, x in self.optimizer.state().items()}
+        if self.processes.rank == 0:
+            arrays = {name: x.cpu().contiguous().numpy() for name, x in tensors.items()}
+            self._require_finite(
+                sum(float(abs(x).max()) for x in arrays.values()), state.step, path
+            )
+            write_tensors(path, arrays, KIND, state=msgspec.json.encode(state).decode())
+
+    def _restore(self, path: Path) -> None:
+        parts: dict[str, dict[str, torch.Tensor]] = {"network": {}, "optimizer": {}}
+        for key, values in load_file(path).items():
+            part, _, name = key.partition(".")
+            parts[part][name] = values.clone()
+        self.network.load_state_dict(parts["network"])
+        self.optimizer.restore(parts["optimizer"])

@@ -1,0 +1,50 @@
+"""One process, or those that `torchrun` started."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import torch
+from torch import distributed
+
+from neurocomp.networks.devices import pick_device
+
+
+@dataclass(frozen=True)
+class Processes:
+    rank: int
+    n: int
+    device: torch.device
+
+    def total(self, values: torch.Tensor) -> torch.Tensor:
+        """The sum over the processes, in each."""
+        if self.n > 1:
+            distributed.all_reduce(values)
+        return values
+
+    def wait(self) -> None:
+        self.total(torch.zeros(1, device=self.device)).item()
+
+
+@contextmanager
+def join(device_name: str) -> Iterator[Processes]:
+    device, n = pick_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
+    if n == 1:
+        yield Processes(0, 1, device)
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Processes(distributed.get_rank(), n, device)
+    finally:
+        distributed.destroy_process_group()
+
+
+def has_bf16(device: torch.device) -> bool:
+    """Whether the hardware has instructions for it. Emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    abilities = torch.cpu.get_capabilities()
+    return device.type == "cpu" and any(abilities[name] for name in abilities if "bf16" in name)

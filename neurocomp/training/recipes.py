@@ -1,0 +1,101 @@
+"""Everything that decides a training run, but for its data."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from neurocomp.data import catalogue
+from neurocomp.errors import InputError, about, choose
+
+LIGHT = ("flip", "shift", "crop")
+SCHEMES = {
+    "none": (),
+    "light": LIGHT,
+    "heavier": (*LIGHT, "scale", "rotation", "shear", "contrast", "brightness"),
+}
+
+_Count = Annotated[int, Meta(ge=1)]
+_Share = Annotated[float, Meta(ge=0, le=1)]
+_Side = Annotated[int, Meta(ge=8)]
+
+
+class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The fields of a recipe's TOML file. docs/training.md explains each."""
+
+    description: str = ""
+    architecture: str
+    epochs: _Count
+    batch_size: Annotated[int, Meta(ge=2)]
+    optimizer: Literal["sgd", "muon"] = "sgd"
+    learning_rate: Annotated[float, Meta(gt=0)]
+    milestones: tuple[float, ...] = ()  # epochs; without any, the rate falls linearly to 0
+    decay: _Share = 0.1  # at each milestone
+    augmentation: str = "heavier"
+    without: tuple[str, ...] = ()
+    regularize: bool = False  # whether the next two apply
+    weight_decay: _Share = 0
+    dropout: Annotated[float, Meta(ge=0, lt=1)] = 0
+    invariance: _Share = 0  # α of Eq. 6.4 and 6.6
+    class_invariance: _Share = 0  # β of Eq. 6.6
+    copies: _Count = 8  # M, which applies with α above 0
+    fraction: Annotated[float, Meta(gt=0, le=1)] = 1
+    image_size: tuple[_Side, _Side] | None = None  # height and width
+    crop: _Side | None = None
+    seed: Annotated[int, Meta(ge=0)] = 0
+
+    @property
+    def transformations(self) -> tuple[str, ...]:
+        return tuple(name for name in SCHEMES[self.augmentation] if name not in self.without)
+
+    @property
+    def group(self) -> int:
+        """The copies of each image in a batch."""
+        return self.copies if self.invariance else 1
+
+    @property
+    def cross_entropy(self) -> float:
+        """Its weight in the objective."""
+        return round(1 - self.invariance - self.class_invariance, 9)
+
+    def rate(self, done: float) -> float:
+        """The factor on the learning rate, once the fraction `done` of the run has passed."""
+        if self.milestones:
+            return self.decay ** sum(done * self.epochs > x - 1e-9 for x in self.milestones)
+        return min(done / 0.02 + 0.1, 1 - done)  # with a short warm-up
+
+
+def load_recipe(source: str | os.PathLike[str], **changes: Any) -> Recipe:
+    """One of the catalogue's, or a TOML file, with the `changes` that are not None.
+
+    Milestones keep their place in a run that is made shorter or longer.
+    """
+    known, path = catalogue.recipes(), Path(source).expanduser()
+    if path.suffix.lower() != ".toml":
+        path = known[choose("recipe", str(source), known, "Or give a TOML file.")]
+    with about(path.name):
+        try:
+            written = msgspec.toml.decode(path.read_bytes(), type=Recipe)
+            changes = {name: value for name, value in changes.items() if value is not None}
+            recipe = msgspec.convert(msgspec.to_builtins(written) | changes, Recipe)
+        except msgspec.DecodeError as error:
+            raise InputError(str(error).replace("$.", "")) from error
+    recipe = msgspec.structs.replace(
+        recipe,
+        milestones=tuple(x * recipe.epochs / written.epochs for x in recipe.milestones),
+        augmentation=choose("augmentation", recipe.augmentation, SCHEMES),
+        without=tuple(
+            sorted({choose("transformation", x, SCHEMES["heavier"]) for x in recipe.without})
+        ),
+    )
+    if recipe.cross_entropy < 0:
+        raise InputError(
+            "invariance and class_invariance are shares of the loss: 1 at most in all."
+        )
+    if recipe.invariance and (recipe.copies < 2 or not recipe.transformations):
+        raise InputError("Augmentation invariance needs augmentation, and 2 copies or more.")
+    if recipe.regularize and not (recipe.weight_decay or recipe.dropout):
+        raise InputError("regularize is set, but the recipe has neither weight_decay nor dropout.")
+    return recipe

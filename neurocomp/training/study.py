@@ -1,0 +1,111 @@
+"""Augmentation with and without explicit regularisation (thesis 4.3), from runs' accuracies."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from neurocomp.stats.resampling import bootstrap_means
+
+MIN_PAIRS = 5  # with fewer, a percentile interval is little more than their range
+
+
+@dataclass(frozen=True, order=True)
+class Run:
+    architecture: str
+    data: str
+    fraction: float
+    seed: str
+    augmentation: str
+    regularize: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    run: Run
+    accuracy: float  # percent, as are the next two
+    baseline: float
+    value: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    name: str
+    measure: str
+    points: list[Point]
+    differences: list[float]  # of each pair: without explicit regularisation, minus with it
+    mean_difference: float
+    ci: tuple[float, float]  # 95%, by the percentile bootstrap; NaN with under MIN_PAIRS
+    p: float
+    means: np.ndarray = field(repr=False)  # of the bootstrap samples
+
+
+def analyse(accuracies: Mapping[Run, float], seed: int) -> list[Analysis]:
+    """Those of the chapter's three analyses that the runs hold a pair for."""
+
+    def bare(run: Run) -> Run:
+        return replace(run, augmentation="none", regularize=False)
+
+    def with_all_data(run: Run) -> Run:
+        return replace(run, fraction=1)
+
+    def at_usual_depth(run: Run) -> Run:
+        usual = run.architecture.removesuffix("-shallower").removesuffix("-deeper")
+        return replace(run, architecture=usual)
+
+    def improvement(accuracy: float, baseline: float) -> float:
+        return 100 * (accuracy - baseline) / accuracy  # as under the thesis's figure 4.3
+
+    def retained(accuracy: float, baseline: float) -> float:
+        return 100 * accuracy / baseline
+
+    plans = [
+        ("improvement", "Relative improvement (%)", bare, improvement),
+        ("less_data", "Fraction of the accuracy with all data (%)", with_all_data, retained),
+        (
+            "other_depth",
+            "Fraction of the accuracy at the usual depth (%)",
+            at_usual_depth,
+            retained,
+        ),
+    ]
+    found = (_analysis(accuracies, *plan, np.random.default_rng(seed)) for plan in plans)
+    return [analysis for analysis in found if analysis]
+
+
+def _analysis(
+    accuracies: Mapping[Run, float],
+    name: str,
+    measure: str,
+    baseline_of: Callable[[Run], Run],
+    value: Callable[[float, float], float],
+    rng: np.random.Generator,
+) -> Analysis | None:
+    points = {
+        run: Point(run=run, accuracy=own, baseline=baseline, value=value(own, baseline))
+        for run, own in sorted(accuracies.items())
+        if baseline_of(run) != run and (baseline := accuracies.get(baseline_of(run)))
+    }
+    differences = [
+        point.value - other.value
+        for run, point in points.items()
+        if not run.regularize and (other := points.get(replace(run, regularize=True)))
+    ]
+    if not differences:
+        return None
+    means, low, high, p = np.empty(0), np.nan, np.nan, np.nan
+    if len(differences) >= MIN_PAIRS:
+        means = bootstrap_means(np.array(differences), rng)
+        low, high = np.quantile(means, [0.025, 0.975]).tolist()
+        above = np.mean(1 + np.sign(means.round(12))) / 2  # a tie counts half
+        p = max(2 * min(above, 1 - above), 1 / len(means))
+    return Analysis(
+        name=name,
+        measure=measure,
+        points=[*points.values()],
+        differences=differences,
+        mean_difference=float(np.mean(differences)),
+        ci=(low, high),
+        p=float(p),
+        means=means,
+    )

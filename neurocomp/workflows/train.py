@@ -1,0 +1,172 @@
+"""`neurocomp train`: one of the thesis's networks, by a recipe (chapters 4 and 6)."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from neurocomp.data.cache import digest
+from neurocomp.data.classes import load_classes
+from neurocomp.errors import InputError, choose
+from neurocomp.networks.checkpoints import MODEL_FILE, Card, write_network
+from neurocomp.networks.settings import PRECISIONS, Settings
+from neurocomp.progress import Progress, silent
+from neurocomp.training.recipes import Recipe, load_recipe
+from neurocomp.training.state import CHECKPOINT_FILE, resume
+from neurocomp.workflows import inputs
+from neurocomp.workflows.provenance import provenance
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainResult:
+    recipe: Recipe
+    data: str
+    n_classes: int
+    n_training: int
+    n_test: int
+    n_parameters: int
+    top1: float  # NaN without cross-entropy, as the outputs then stand for no class
+    top5: float
+    test_views: int
+    loss: list[float]  # for each epoch, on the augmented training images
+    training_accuracy: list[float]
+    hours: float  # of training, over every resumption
+    kwh: float  # of this call alone; NaN without `country`
+    co2e_kg: float
+    notes: list[str]
+    provenance: dict[str, Any] = field(repr=False)
+
+
+def run_train(
+    recipe: str | os.PathLike[str] = "allcnn_cpu",
+    *,
+    data: str | os.PathLike[str] = "cifar10",
+    architecture: str | None = None,
+    augmentation: str | None = None,
+    without: str | Sequence[str] | None = None,
+    regularize: bool | None = None,
+    invariance: float | None = None,
+    class_invariance: float | None = None,
+    copies: int | None = None,
+    fraction: float | None = None,
+    image_size: int | tuple[int, int] | None = None,
+    epochs: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    seed: int | None = None,
+    test_views: int = 10,
+    precision: str = "auto",
+    compile: bool = False,
+    device: str = "auto",
+    country: str | None = None,
+    progress: Progress = silent,
+    out: Path | None = None,
+) -> TrainResult:
+    """Train into `out`, or go on with the same run there. Options replace the recipe's values."""
+    image_size = (image_size, image_size) if isinstance(image_size, int) else image_size
+    without = inputs.as_list(without) or None
+    changes = {name: x for name, x in locals().items() if name in Recipe.__struct_fields__}
+    chosen = load_recipe(recipe, **changes)
+    precision = choose("precision", precision, ("auto", *PRECISIONS))
+    device = Settings.checked(device=device).device
+    if out is None or not 0 <= test_views <= 100:
+        raise InputError(
+            "Training needs `out`, a folder for its checkpoints, and 0 to 100 test views."
+        )
+
+    import torch
+
+    from neurocomp.networks.architectures import ARCHITECTURES
+    from neurocomp.training.batches import Batches
+    from neurocomp.training.loop import Trainer
+    from neurocomp.training.processes import has_bf16, join
+
+    architecture = choose("architecture", chosen.architecture, ARCHITECTURES)
+    chosen = msgspec.structs.replace(chosen, architecture=architecture)
+    with join(device) as processes, _metered(country, processes.rank) as energy:
+        progress = progress if processes.rank == 0 else silent
+        if precision == "auto":
+            precision = "bf16" if has_bf16(processes.device) else "fp32"
+        classes = load_classes(data, chosen.image_size, progress)
+        training = classes.training
+        batches = Batches(training, chosen, processes.device, processes.rank, processes.n)
+        fields = {k: x for k, x in msgspec.to_builtins(chosen).items() if k != "description"}
+        data_hash = digest(classes.names, training.labels, training.pixels)
+        run = fields | {"data": data_hash, "precision": precision, "processes": processes.n}
+        run["compile"] = compile
+        state = resume(out, run, [MODEL_FILE, "result.json"])
+        notes = [*classes.notes, *[f"It went on from step {state.step:,}."] * (state.step > 0)]
+        processes.wait()  # so that all have read the checkpoint before it is replaced
+
+        gpus = [processes.device] if processes.device.type == "cuda" else []
+        with (
+            torch.random.fork_rng(gpus),
+            torch.enable_grad(),
+            torch.backends.cudnn.flags(enabled=True, deterministic=True),
+        ):
+            trainer = Trainer(chosen, len(classes.names), processes, precision == "bf16", compile)
+            trainer.fit(batches, state, out / CHECKPOINT_FILE, progress)
+            if processes.rank == 0:
+                size = chosen.crop or max(training.pixels.shape[1:3])
+                card = Card(architecture, classes.names, size, fields, data_hash)
+                write_network(out / MODEL_FILE, card, trainer.network.state_dict())
+            top1 = top5 = np.nan
+            if chosen.cross_entropy:
+                top1, top5 = trainer.test(classes.test, test_views, progress)
+            else:
+                notes.append(
+                    "Without cross-entropy no output stands for a class, so none is tested."
+                )
+        kwh, co2e_kg = energy()
+    return TrainResult(
+        recipe=chosen,
+        data=Path(data).resolve().name,
+        n_classes=len(classes.names),
+        n_training=len(batches.rows),
+        n_test=len(classes.test.labels),
+        n_parameters=sum(p.numel() for p in trainer.network.parameters()),
+        top1=top1,
+        top5=top5,
+        test_views=test_views,
+        loss=[loss for loss, _ in state.history],
+        training_accuracy=[accuracy for _, accuracy in state.history],
+        hours=state.hours,
+        kwh=kwh,
+        co2e_kg=co2e_kg,
+        notes=notes,
+        provenance=provenance(
+            device=processes.device.type,
+            precision=precision,
+            compile=compile,
+            processes=processes.n,
+            hashes={"data": data_hash},
+        ),
+    )
+
+
+@contextmanager
+def _metered(country: str | None, rank: int) -> Iterator[Callable[[], tuple[float, float]]]:
+    """Yields a function that stops the meter, and gives this machine's kWh and kg of CO2e."""
+    if country is None or rank:
+        yield lambda: (np.nan, np.nan)
+        return
+    try:
+        from codecarbon import OfflineEmissionsTracker
+        from codecarbon.input import DataSource
+    except ImportError as error:
+        raise InputError('--country needs: pip install "neurocomp[energy]"') from error
+    code = choose("country", country, DataSource().get_global_energy_mix_data(), "Such as DEU.")
+    with OfflineEmissionsTracker(
+        country_iso_code=code, save_to_file=False, log_level="error"
+    ) as meter:
+
+        def read() -> tuple[float, float]:
+            meter.stop()
+            return meter.final_emissions_data.energy_consumed, meter.final_emissions_data.emissions
+
+        yield read
