@@ -1,0 +1,26 @@
+"""Files that released versions wrote, from simulated scans. They must open for ever."""
+
+from pathlib import Path
+
+import numpy as np
+
+from neurocomp.data.prfs import load_prfs
+from neurocomp.data.responses import load_responses
+from tests.scans import AFFINE
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_prfs_of_format_1():
+    prfs = load_prfs(STORED / "prfs-format-1.csv")
+    np.testing.assert_allclose(
+        prfs.values, [[1, -2, 0.5], [2, 0, -1], [1, 0.5, 2], [1] * 3], atol=1e-3
+    )
+    assert prfs.place.index.tolist() == [0, 1, 2] and (prfs.place.grid.matrix == AFFINE).all()
+
+
+def test_responses_of_format_1():
+    responses = load_responses(STORED / "responses-format-1.h5")
+    np.testing.assert_allclose(responses.values, [[1, 2, 3], [4, 5, 6]], rtol=0.03)
+    assert (responses.images, responses.runs) == (("a", "é"), ("1", "1"))
+    assert responses.place.labels() == ("0_0_0", "0_1_0", "0_2_0")
