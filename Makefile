@@ -8,7 +8,7 @@ demo: .venv/installed
 
 # Tests of real data that cannot be had are skipped, so a failed download does not stop the rest.
 test: .venv/installed-dev
-	-$(BIN)/neurocomp fetch kriegeskorte92 cichy92 miyawaki bsds45
+	-$(BIN)/neurocomp fetch kriegeskorte92 cichy92 miyawaki bsds45 >/dev/null
 	$(BIN)/pytest
 
 lint: .venv/installed-dev

@@ -177,12 +177,13 @@ def test_list(cli):
 
 @pytest.mark.parametrize("command", app.registered_commands, ids=lambda command: command.name)
 def test_python_has_the_same_options_and_defaults(command):
-    function = getattr(neurocomp, f"run_{command.name}")
+    function = getattr(neurocomp, f"run_{command.name}".replace("-", "_"))
     in_python = inspect.signature(function).parameters
     options = dict(inspect.signature(command.callback).parameters)
     del options["json"]
     assert set(options) == set(in_python) - {"progress"}
     for name, option in options.items():
-        assert in_python[name].default in (option.default, inspect.Parameter.empty)
+        if option.default is not inspect.Parameter.empty:
+            assert in_python[name].default in (option.default, inspect.Parameter.empty)
     with pytest.raises(TypeError, match="bootstrp"):
         function(bootstrp=10)

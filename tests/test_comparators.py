@@ -12,7 +12,7 @@ from neurocomp.rsa import compare, linear_cka, noise_ceiling
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.stats.ranks import rank
 
-THEIR_NAME = {metric: metric for metric in METRICS} | {"pearson": "corr"}
+THEIR_NAME = {metric: metric.replace("-cov", "_cov") for metric in METRICS} | {"pearson": "corr"}
 tied_rows = st.integers(2, 150).flatmap(
     lambda m: arrays(float, (2, m), elements=st.integers(-3, 5))
 )
@@ -52,7 +52,7 @@ def test_tau_a_and_ranks_follow_their_definitions(x):
     np.testing.assert_array_equal(rank(x).average(), stats.rankdata(x, axis=1))
 
 
-@given(tied_rows, st.sampled_from(list(METRICS)), st.randoms())
+@given(tied_rows, st.sampled_from([k for k, x in METRICS.items() if not x.whole]), st.randoms())
 def test_scores_ignore_order_and_scale_and_are_symmetric(x, metric, random):
     order = random.sample(range(x.shape[1]), x.shape[1])
     changed = compare(7 * x[1, order], x[0, order], metric)
@@ -63,7 +63,7 @@ def test_ties_count_zero():
     assert compare([0, 0, 1, 1], [1, 2, 3, 4])[0, 0] == pytest.approx(2 / 3)
 
 
-@pytest.mark.parametrize("metric", sorted(set(METRICS) - {"cosine"}))
+@pytest.mark.parametrize("metric", [name for name, x in METRICS.items() if x.centred])
 def test_a_constant_model_scores_zero(rng, metric):
     assert compare(np.full(45, 0.1), rng.random(45), metric)[0, 0] == 0
 

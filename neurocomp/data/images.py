@@ -81,7 +81,7 @@ def load_images(source: ImageSource) -> Images:
     if all(isinstance(item, str | os.PathLike) for item in items):
         given = [Path(item).expanduser() for item in items]
         if missing := [path for path in given if not path.exists()]:
-            raise InputError(f"No such image, or folder of images: {listing(missing)}.")
+            raise InputError(f"{listing(missing)} is not a folder of images, nor an image.")
         paths = [x for path in given for x in (in_folder(path) if path.is_dir() else [path])]
         images = Images(tuple(path.stem for path in paths), tuple(paths))
     else:

@@ -57,7 +57,9 @@ class Models:
 
     def require_images(self, images: Images | None) -> None:
         if self.computed and images is None:
-            raise InputError("Give the images that were seen: --images DIR or --dataset NAME.")
+            raise InputError(
+                "Give the images that the subjects saw: --images DIR or --dataset NAME."
+            )
 
     def read(self, n_images: int | None) -> tuple[list[str], dict[str, RDMs]]:
         """Distinct names for the computed models, and the ready-made RDMs under theirs."""
