@@ -3,6 +3,7 @@ import pytest
 import rsatoolbox
 from hypothesis import given
 from hypothesis import strategies as st
+from rsatoolbox.rdm import RDMs
 from scipy import optimize, stats
 from scipy.spatial.distance import squareform
 
@@ -38,8 +39,14 @@ def slow_score(layers, brain, images, trainers, subject, metric):
     for fold in range(images.folds.max() + 1):
         test, train = sample[images.folds[sample] == fold], sample[images.folds[sample] != fold]
         w = slow_weights(
-            entries(layers, train), entries(brain[trainers], train), metric != "cosine"
+            entries(layers, train), entries(brain[trainers], train), "cosine" not in metric
         )
+        if metric.endswith("-cov"):  # rsatoolbox leaves out the pairs of copies itself
+            rdms = (
+                RDMs(x[None]).subsample_pattern("index", test) for x in (w @ layers, brain[subject])
+            )
+            scores.append(rsatoolbox.rdm.compare(*rdms, metric.replace("-", "_")))
+            continue
         predicted = (w[:, None] * entries(layers, test)).sum(axis=0)
         measured = entries(brain[[subject]], test)  # it has no ties but those of copies
         scores.append(compare(predicted, measured, metric) / compare(measured, measured, metric))
