@@ -11,7 +11,7 @@ import torch
 from PIL import Image
 from safetensors.numpy import load_file
 
-from neurocomp import InputError, run_features, run_rsa, run_train
+from neurocomp import InputError, run_features, run_regularization, run_rsa, run_train
 from neurocomp.data.classes import load_classes
 from neurocomp.progress import silent
 from neurocomp.training import loop
@@ -159,6 +159,7 @@ def test_bad_input_is_named_and_nothing_is_lost(data, tmp_path):
         "multiple of 3": {"invariance": 0.1, "copies": 3},
         "needs augmentation": {"invariance": 0.1, "augmentation": "none"},
         "Did you mean rotation": {"without": "rotate"},
+        "would become a class": {"out": data / "train/run"},
         "fraction": {"fraction": 50},
         "fewer than a batch": {"batch_size": 64},
         "Unknown architecture": {"architecture": "resnet"},
@@ -203,3 +204,19 @@ def test_a_pattern_of_runs_is_one_model_with_seeds(rng, data, pictures, tmp_path
         run_rsa(tmp_path / "light_*", **options)
     with pytest.raises(InputError, match="Only `rsa`"):
         run_features(tmp_path / "light_[01]", images=pictures)
+
+
+def test_the_study_reads_runs_that_share_a_schedule(data, tmp_path):
+    runs = {"bare": ("none", False), "light": ("light", False), "both": ("light", True)}
+    options, top1 = SMALL | {"data": data}, {}
+    for name, (scheme, regularize) in runs.items():
+        result = run_train(
+            **options, augmentation=scheme, regularize=regularize, out=tmp_path / name
+        )
+        top1[name] = result.top1
+    [found] = run_regularization([tmp_path / name for name in runs]).analyses
+    expected = 100 * top1["bare"] * (1 / top1["both"] - 1 / top1["light"])
+    assert found.mean_difference == pytest.approx(expected)
+    run_train(**options | {"epochs": 1}, out=tmp_path / "short")
+    with pytest.raises(InputError, match="differs from an earlier run"):
+        run_regularization([tmp_path / "bare", tmp_path / "short"])

@@ -54,9 +54,10 @@ def plot_searchlight(result: SearchlightResult) -> Figure:
         [image] = as_images(result.place, result.scores[k]).values()
         image.dataobj[:] = np.nan_to_num(image.dataobj)
         height = (1 - foot) / len(shown)
-        ax = figure.add_axes((0, 1 - (row + 1) * height, 0.95, 0.88 * height))
+        ax = figure.add_axes((0.02, 1 - (row + 1) * height, 0.94, 0.88 * height))
         peak = result.maps[k]
-        title = peak.model if peak.layer == "1" else f"{peak.model}, {peak.layer}"
+        several = sum(x.model == peak.model for x in result.maps) > 1
+        title = f"{peak.model}, layer {peak.layer}" if several else peak.model
         ax.set_title(literal(title), fontsize=11)
         plot_stat_map(
             image,

@@ -11,7 +11,7 @@ import msgspec
 from neurocomp.data.arrays import split_name
 from neurocomp.data.columns import columns_of_text, frame_as_text
 from neurocomp.data.tables import read_text
-from neurocomp.errors import InputError, about, choose
+from neurocomp.errors import InputError, about, choose, listing
 from neurocomp.training.recipes import SCHEMES, Recipe
 from neurocomp.training.study import MIN_PAIRS, Analysis, Run, analyse
 from neurocomp.workflows import inputs
@@ -27,6 +27,7 @@ _SPELLINGS = {
     "accuracy": ("top1", "acc"),
 }
 _REQUIRED = ("augmentation", "regularize", "accuracy")
+_SCHEDULE = ("epochs", "batch_size", "optimizer", "learning_rate", "milestones", "image_size")
 _ANSWERS = dict.fromkeys(["yes", "true", "1", "with"], True)
 _ANSWERS |= dict.fromkeys(["no", "false", "0", "without"], False)
 
@@ -38,6 +39,7 @@ class _Finished(msgspec.Struct):
     data: str
     top1: float
     top5: float
+    test_views: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,11 +57,12 @@ def run_regularization(runs: Any, *, accuracy: str = "top1", seed: int = 0) -> R
     """
     accuracy = choose("accuracy", accuracy, ("top1", "top5"))
     found: dict[Run, float] = {}
+    schedules: dict[tuple[str, str], tuple[object, ...]] = {}
     for source in inputs.as_list(runs):
         is_path = isinstance(source, str | os.PathLike)
         with about(source if is_path else "runs"):
             if is_path and (folder := Path(source).expanduser()).is_dir():
-                rows = [_from_folder(folder, accuracy)]
+                rows = [_from_folder(folder, accuracy, schedules)]
             else:
                 rows = [
                     *_from_text(
@@ -85,7 +88,10 @@ def run_regularization(runs: Any, *, accuracy: str = "top1", seed: int = 0) -> R
     )
 
 
-def _from_folder(folder: Path, accuracy: str) -> tuple[Run, float]:
+def _from_folder(
+    folder: Path, accuracy: str, schedules: dict[tuple[str, str], tuple[object, ...]]
+) -> tuple[Run, float]:
+    """`schedules` gathers how each architecture was trained and tested on each data set."""
     try:
         result = msgspec.json.decode((folder / "result.json").read_bytes(), type=_Finished)
     except (FileNotFoundError, msgspec.DecodeError) as error:
@@ -93,6 +99,9 @@ def _from_folder(folder: Path, accuracy: str) -> tuple[Run, float]:
     recipe = result.recipe
     if recipe.without or recipe.cross_entropy < 1:
         raise InputError("The study compares whole schemes, trained on cross-entropy alone.")
+    own = (*(getattr(recipe, name) for name in _SCHEDULE), result.test_views)
+    if schedules.setdefault((recipe.architecture, result.data), own) != own:
+        raise InputError(f"It differs from an earlier run in {listing(_SCHEDULE)} or test_views.")
     run = Run(
         recipe.architecture,
         result.data,

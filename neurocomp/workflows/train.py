@@ -78,6 +78,8 @@ def run_train(
         raise InputError(
             "Training needs `out`, a folder for its checkpoints, and 0 to 100 test views."
         )
+    if Path(data).expanduser().resolve() in out.resolve().parents:
+        raise InputError(f"{out} would become a class of {data}. Use an --out outside it.")
 
     import torch
 
