@@ -13,6 +13,7 @@ from neurocomp.data.rdm_files import load_rdms
 from neurocomp.data.rdms import RDMs
 from neurocomp.data.scans import find_scans
 from neurocomp.errors import InputError
+from neurocomp.networks.checkpoints import CHECKPOINT_FILE
 from neurocomp.networks.network import Network
 from neurocomp.progress import is_first_process
 from neurocomp.report import catalogue as catalogue_report
@@ -73,6 +74,10 @@ def _with_out(
             return workflow(*args, **options)
         folder = Path(out).expanduser()
         _check_folder(folder, [*files, _RESULT], signature.bind(*args, **options).arguments)
+        if workflow is not train.run_train and (folder / CHECKPOINT_FILE).exists():
+            raise InputError(
+                f"{folder} holds a training run, whose result must stay. Use another --out."
+            )
         result = workflow(*args, **options, **({"out": folder} if streams else {}))
         if workflow is train.run_train and not is_first_process():
             return result

@@ -60,3 +60,20 @@ def test_few_pairs_get_no_test_and_bad_tables_are_named(runs):
     }.items():
         with pytest.raises(InputError, match=message):
             run_regularization(table)
+
+
+def test_mixed_scales_blank_cells_and_stray_runs_are_not_passed_over(runs):
+    typed = runs.assign(fraction=runs.fraction.map({1: "1", 0.1: "10%"}), top5=runs.accuracy)
+    found = run_regularization(
+        typed.rename(columns={"accuracy": "top1"}).assign(top1=0.5), accuracy="top5"
+    )
+    assert found.analyses[1].ci == run_regularization(runs).analyses[1].ci
+    faults = {
+        "has both": runs.assign(accuracy=[0.75, *100 * runs.accuracy[1:]]),
+        "Row 2 has no architecture": runs.assign(architecture=["allcnn", *[""] * 23]),
+    }
+    for message, table in faults.items():
+        with pytest.raises(InputError, match=message):
+            run_regularization(table)
+    runs.loc[3, "architecture"] = "all-cnn"
+    assert "all-cnn 100% light with" in run_regularization(runs).notes[-1]

@@ -1,3 +1,4 @@
+import io
 import tarfile
 
 import numpy as np
@@ -24,7 +25,11 @@ def test_the_pair_classifies_a_tenth_of_the_test_images(real_data):
     with tarfile.open(real_data("cifar10") / "cifar10-jpeg.tar.xz") as archive:
         files = (x for x in archive if "/test/" in x.name and x.name.endswith("0.jpg"))
         pairs = [
-            (np.asarray(Image.open(archive.extractfile(x))), x.name.split("/")[-2]) for x in files
+            (
+                np.asarray(Image.open(io.BytesIO(archive.extractfile(x).read()))),
+                x.name.split("/")[-2],
+            )
+            for x in files
         ]
     pixels, classes = map(np.array, zip(*pairs, strict=True))
     assert len(classes) == pytest.approx(1000, abs=100)

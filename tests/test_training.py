@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -160,6 +161,7 @@ def test_bad_input_is_named_and_nothing_is_lost(data, tmp_path):
         "needs augmentation": {"invariance": 0.1, "augmentation": "none"},
         "Did you mean rotation": {"without": "rotate"},
         "would become a class": {"out": data / "train/run"},
+        "light has no shear": {"augmentation": "light", "without": "shear"},
         "fraction": {"fraction": 50},
         "fewer than a batch": {"batch_size": 64},
         "Unknown architecture": {"architecture": "resnet"},
@@ -220,3 +222,26 @@ def test_the_study_reads_runs_that_share_a_schedule(data, tmp_path):
     run_train(**options | {"epochs": 1}, out=tmp_path / "short")
     with pytest.raises(InputError, match="differs from an earlier run"):
         run_regularization([tmp_path / "bare", tmp_path / "short"])
+
+
+def test_a_run_is_neither_mistaken_for_a_shipped_model_nor_overwritten(data, folder, monkeypatch):
+    monkeypatch.chdir(data.parent)
+    run_train(**SMALL, data=data, out="allcnn_light")
+    with pytest.raises(InputError, match=r"\./allcnn_light"):
+        run_features("allcnn_light", images=folder)
+    assert len(run_features(Path("allcnn_light"), images=folder).layers) == 6
+    with pytest.raises(InputError, match="holds a training run"):
+        run_features("pixels", images=folder, out="allcnn_light")
+
+
+def test_test_images_without_classes_give_way_to_labelled_ones(data):
+    (data / "test").rename(data / "valid")
+    shutil.copytree(data / "valid/red", data / "test")
+    found = load_classes(data, None, silent)
+    assert len(found.test.labels) == 9 and not found.notes
+
+
+def test_energy_is_estimated_for_a_country(data, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = run_train(**SMALL, data=data, out="run", country="deu")
+    assert 0.1 < result.co2e_kg / result.kwh < 1 and not [*tmp_path.glob("*.csv")]

@@ -56,7 +56,7 @@ Runs = Annotated[
     list[Path],
     typer.Argument(metavar="RUN_OR_TABLE...", help="Folders of runs, or tables of them."),
 ]
-Accuracy = Annotated[str, o.option(o.STATISTICS, "NAME", "Of folders of runs: top1 or top5.")]
+Accuracy = Annotated[str, o.option(o.STATISTICS, "NAME", "top1 or top5.")]
 
 
 def command(

@@ -19,6 +19,7 @@ from neurocomp.stats.threads import thread_map
 CIFAR = ("cifar10", "cifar100")
 MAX_SIDE = 512
 _HELD_OUT = 10  # every tenth image of a class, where a folder has no test images
+_TEST_FOLDERS = ("test", "val", "valid", "validation")
 _IMAGES_IN_TASK = 500
 
 _Files = dict[str, list[Path]]  # by class
@@ -53,11 +54,13 @@ def load_classes(
         folder = inner[0]  # as an archive unpacks
     parts, notes = {x.name.casefold(): x for x in _subfolders(folder)}, []
     training = _by_class(parts.get("train", folder))
-    held_out = next((parts[x] for x in ("test", "val", "validation") if x in parts), None)
-    if "train" not in parts or not held_out:
+    labelled = (x for name in _TEST_FOLDERS if (x := parts.get(name)) and _subfolders(x))
+    if "train" not in parts or not (held_out := next(labelled, None)):
         test = {name: paths[::-1][::_HELD_OUT] for name, paths in training.items()}
         training = {name: sorted({*paths} - {*test[name]}) for name, paths in training.items()}
-        notes.append("The folder has no test images, so every tenth of each class was held out.")
+        notes.append(
+            "The folder has no labelled test images, so every tenth of each class was held out."
+        )
     elif (table := folder / "val/val_annotations.txt").is_file():  # Tiny ImageNet
         test = {}
         for file, name, *_ in map(str.split, read_text(table).splitlines()):

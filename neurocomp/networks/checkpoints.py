@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     import torch
 
 MODEL_FILE = "model.safetensors"
+CHECKPOINT_FILE = "checkpoint.safetensors"  # all that resuming needs
 _KIND = "network"
 
 
@@ -32,6 +33,8 @@ def write_network(path: Path, card: Card, state: "dict[str, torch.Tensor]") -> N
 
 
 def read_card(path: Path) -> Card:
+    if path.name == CHECKPOINT_FILE:
+        raise InputError(f"{path} serves to resume a run. Its model is {MODEL_FILE}, beside it.")
     header = read_header(path, [_KIND], "neurocomp train")
     try:
         return msgspec.json.decode(header.get("card", ""), type=Card)

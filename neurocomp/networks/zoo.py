@@ -11,7 +11,7 @@ from neurocomp.data import catalogue
 from neurocomp.data.cache import digest
 from neurocomp.data.files import sha256
 from neurocomp.errors import InputError, choose
-from neurocomp.networks.checkpoints import MODEL_FILE, find_networks
+from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, find_networks
 from neurocomp.networks.network import Network
 
 if TYPE_CHECKING:
@@ -51,7 +51,9 @@ def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
         build = builder("from_file", path, seed)
         return Model(name, build, digest(weights, seed), weights if seed is None else None, caveats)
 
-    source = os.fspath(source) if isinstance(source, os.PathLike) else source
+    source = (
+        str(Path(source).expanduser().absolute()) if isinstance(source, os.PathLike) else source
+    )
     if not isinstance(source, str):
         module = source.module if isinstance(source, Network) else source
         if isinstance(module, type) or not hasattr(module, "named_modules"):
@@ -68,9 +70,12 @@ def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
 
     checkpoints, trained = catalogue.checkpoints(), catalogue.trained()
     names = [*checkpoints, *trained, *["pixels"] * (not prefix)]
+    if name.casefold() in names and Path(name, CHECKPOINT_FILE).is_file():
+        raise InputError(f"{name} is both a model of ours and a run here. For the run: ./{name}")
     if name.casefold() not in names and (runs := find_networks(name)):
-        title = prefix + Path(name.removesuffix(MODEL_FILE)).resolve().name.removesuffix(
-            ".safetensors"
+        path = Path(name.removesuffix(MODEL_FILE)).resolve()
+        title = prefix + (
+            path.parent.name if path.name == "*" else path.name.removesuffix(".safetensors")
         )
         seeds = {k: from_file(title, path, random_seed) for k, path in runs.items()}
         first = next(iter(seeds.values()))

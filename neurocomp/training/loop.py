@@ -14,6 +14,7 @@ from neurocomp.data.tensor_files import write_tensors
 from neurocomp.errors import InputError
 from neurocomp.networks.architectures import ARCHITECTURES
 from neurocomp.networks.augmentation import draw, transform
+from neurocomp.networks.devices import is_out_of_memory
 from neurocomp.progress import Progress
 from neurocomp.training.batches import Batches, as_images, stream
 from neurocomp.training.objectives import Objective
@@ -66,12 +67,21 @@ class Trainer:
         n_steps, clock = self.recipe.epochs * per_epoch, time.monotonic()
         if state.step:
             self._restore(path)
+        else:
+            self._save(path, state)  # so that no other run starts in this folder
         self.network.train()
         for step in range(state.step, n_steps):
             epoch, place = divmod(step, per_epoch)
             progress(f"Epoch {epoch + 1} of {self.recipe.epochs}", place + 1, per_epoch)
             torch.manual_seed(stream(self.recipe.seed, step, processes.rank))  # for dropout
-            found = self.step(*batches[step], step / n_steps)
+            try:
+                found = self.step(*batches[step], step / n_steps)
+            except RuntimeError as error:
+                if is_out_of_memory(error):
+                    raise InputError(
+                        "A batch does not fit in memory. Lower --batch-size."
+                    ) from error
+                raise
             loss, accuracy = (processes.total(found) / processes.n).tolist()
             self._require_finite(loss, step, path)
             if not place:
@@ -116,17 +126,18 @@ class Trainer:
             kept = f"The last good state is kept in {path}." if path.is_file() else ""
             raise InputError(
                 f"Training diverged at step {step + 1}: the loss or a weight is {value}. {kept} "
-                "Start anew with a lower --learning-rate."
+                "Start anew, in another folder, with a lower --learning-rate."
             )
 
     def _save(self, path: Path, state: State) -> None:
         tensors = {f"network.{k}": x for k, x in self.network.state_dict().items()}
         tensors |= {f"optimizer.{k}": x for k, x in self.optimizer.state().items()}
+        largest = torch.stack(
+            [x.abs().max().float().to(self.processes.device) for x in tensors.values()]
+        )
+        self._require_finite(self.processes.total(largest.max()).item(), state.step, path)
         if self.processes.rank == 0:
             arrays = {name: x.cpu().contiguous().numpy() for name, x in tensors.items()}
-            self._require_finite(
-                sum(float(abs(x).max()) for x in arrays.values()), state.step, path
-            )
             write_tensors(path, arrays, KIND, state=msgspec.json.encode(state).decode())
 
     def _restore(self, path: Path) -> None:

@@ -4,11 +4,14 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import timedelta
 
 import torch
 from torch import distributed
 
 from neurocomp.networks.devices import pick_device
+
+_PATIENCE = timedelta(hours=12)  # one process may be decoding ImageNet
 
 
 @dataclass(frozen=True)
@@ -26,16 +29,26 @@ class Processes:
     def wait(self) -> None:
         self.total(torch.zeros(1, device=self.device)).item()
 
+    @contextmanager
+    def first_goes_first(self) -> Iterator[None]:
+        """On each machine, one process runs the block before the others do."""
+        is_first = self.n == 1 or os.environ["LOCAL_RANK"] == "0"
+        if not is_first:
+            self.wait()
+        yield
+        if is_first:
+            self.wait()
+
 
 @contextmanager
 def join(device_name: str) -> Iterator[Processes]:
     device, n = pick_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
-    if n == 1:
+    if n == 1 or not distributed.is_torchelastic_launched():
         yield Processes(0, 1, device)
         return
     if device.type == "cuda":
-        torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
-    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        torch.cuda.set_device(device := pick_device(f"cuda:{os.environ['LOCAL_RANK']}"))
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=_PATIENCE)
     try:
         yield Processes(distributed.get_rank(), n, device)
     finally:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta
 
 from neurocomp.data import catalogue
-from neurocomp.errors import InputError, about, choose
+from neurocomp.errors import InputError, about, choose, listing
 
 LIGHT = ("flip", "shift", "crop")
 SCHEMES = {
@@ -30,7 +30,7 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     epochs: _Count
     batch_size: Annotated[int, Meta(ge=2)]
     optimizer: Literal["sgd", "muon"] = "sgd"
-    learning_rate: Annotated[float, Meta(gt=0)]
+    learning_rate: Annotated[float, Meta(gt=0, le=1e6)]
     milestones: tuple[float, ...] = ()  # epochs; without any, the rate falls linearly to 0
     decay: _Share = 0.1  # at each milestone
     augmentation: str = "heavier"
@@ -48,7 +48,8 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     @property
     def transformations(self) -> tuple[str, ...]:
-        return tuple(name for name in SCHEMES[self.augmentation] if name not in self.without)
+        names = (name for name in SCHEMES[self.augmentation] if name != "crop" or self.crop)
+        return tuple(name for name in names if name not in self.without)
 
     @property
     def group(self) -> int:
@@ -90,6 +91,8 @@ def load_recipe(source: str | os.PathLike[str], **changes: Any) -> Recipe:
             sorted({choose("transformation", x, SCHEMES["heavier"]) for x in recipe.without})
         ),
     )
+    if absent := set(recipe.without) - set(SCHEMES[recipe.augmentation]):
+        raise InputError(f"The scheme {recipe.augmentation} has no {listing(sorted(absent))}.")
     if recipe.cross_entropy < 0:
         raise InputError(
             "invariance and class_invariance are shares of the loss: 1 at most in all."

@@ -7,9 +7,9 @@ import msgspec
 
 from neurocomp.data.tensor_files import read_header
 from neurocomp.errors import InputError, listing
+from neurocomp.networks.checkpoints import CHECKPOINT_FILE
 
 KIND = "checkpoint"
-CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
 class State(msgspec.Struct):

@@ -19,10 +19,26 @@ class Run:
     augmentation: str
     regularize: bool
 
+    def __str__(self) -> str:
+        side = "with" if self.regularize else "without"
+        words = self.architecture, self.data, f"{self.fraction:.0%}", self.augmentation, side
+        return " ".join(filter(None, [*words, self.seed and f"seed {self.seed}"]))
+
+    def bare(self) -> "Run":
+        return replace(self, augmentation="none", regularize=False)
+
+    def with_all_data(self) -> "Run":
+        return replace(self, fraction=1)
+
+    def at_usual_depth(self) -> "Run":
+        usual = self.architecture.removesuffix("-shallower").removesuffix("-deeper")
+        return replace(self, architecture=usual)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
     run: Run
+    baseline_run: Run
     accuracy: float  # percent, as are the next two
     baseline: float
     value: float
@@ -43,16 +59,6 @@ class Analysis:
 def analyse(accuracies: Mapping[Run, float], seed: int) -> list[Analysis]:
     """Those of the chapter's three analyses that the runs hold a pair for."""
 
-    def bare(run: Run) -> Run:
-        return replace(run, augmentation="none", regularize=False)
-
-    def with_all_data(run: Run) -> Run:
-        return replace(run, fraction=1)
-
-    def at_usual_depth(run: Run) -> Run:
-        usual = run.architecture.removesuffix("-shallower").removesuffix("-deeper")
-        return replace(run, architecture=usual)
-
     def improvement(accuracy: float, baseline: float) -> float:
         return 100 * (accuracy - baseline) / accuracy  # as under the thesis's figure 4.3
 
@@ -60,12 +66,12 @@ def analyse(accuracies: Mapping[Run, float], seed: int) -> list[Analysis]:
         return 100 * accuracy / baseline
 
     plans = [
-        ("improvement", "Relative improvement (%)", bare, improvement),
-        ("less_data", "Fraction of the accuracy with all data (%)", with_all_data, retained),
+        ("improvement", "Relative improvement (%)", Run.bare, improvement),
+        ("less_data", "Fraction of the accuracy with all data (%)", Run.with_all_data, retained),
         (
             "other_depth",
             "Fraction of the accuracy at the usual depth (%)",
-            at_usual_depth,
+            Run.at_usual_depth,
             retained,
         ),
     ]
@@ -82,7 +88,13 @@ def _analysis(
     rng: np.random.Generator,
 ) -> Analysis | None:
     points = {
-        run: Point(run=run, accuracy=own, baseline=baseline, value=value(own, baseline))
+        run: Point(
+            run=run,
+            baseline_run=baseline_of(run),
+            accuracy=own,
+            baseline=baseline,
+            value=value(own, baseline),
+        )
         for run, own in sorted(accuracies.items())
         if baseline_of(run) != run and (baseline := accuracies.get(baseline_of(run)))
     }

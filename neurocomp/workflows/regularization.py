@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from neurocomp.data.arrays import split_name
 from neurocomp.data.columns import columns_of_text, frame_as_text
@@ -24,10 +25,19 @@ _SPELLINGS = {
     "seed": (),
     "augmentation": ("scheme",),
     "regularize": ("regularise", "regularized", "regularised", "regularization", "regularisation"),
-    "accuracy": ("top1", "acc"),
+    "accuracy": (),
 }
 _REQUIRED = ("augmentation", "regularize", "accuracy")
-_SCHEDULE = ("epochs", "batch_size", "optimizer", "learning_rate", "milestones", "image_size")
+_SCHEDULE = (
+    "epochs",
+    "batch_size",
+    "optimizer",
+    "learning_rate",
+    "milestones",
+    "decay",
+    "image_size",
+    "crop",
+)
 _ANSWERS = dict.fromkeys(["yes", "true", "1", "with"], True)
 _ANSWERS |= dict.fromkeys(["no", "false", "0", "without"], False)
 
@@ -40,11 +50,13 @@ class _Finished(msgspec.Struct):
     top1: float
     top5: float
     test_views: int
+    provenance: dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
 class RegularizationResult:
-    n_runs: int
+    accuracy: str
+    n_runs: int  # that were used
     analyses: list[Analysis]
     notes: list[str]
     provenance: dict[str, Any] = field(repr=False)
@@ -57,18 +69,17 @@ def run_regularization(runs: Any, *, accuracy: str = "top1", seed: int = 0) -> R
     """
     accuracy = choose("accuracy", accuracy, ("top1", "top5"))
     found: dict[Run, float] = {}
-    schedules: dict[tuple[str, str], tuple[object, ...]] = {}
-    for source in inputs.as_list(runs):
+    shared: dict[tuple[object, ...], object] = {}
+    for source in inputs.expanded(runs):
         is_path = isinstance(source, str | os.PathLike)
         with about(source if is_path else "runs"):
             if is_path and (folder := Path(source).expanduser()).is_dir():
-                rows = [_from_folder(folder, accuracy, schedules)]
+                rows = [_from_folder(folder, accuracy, shared)]
+            elif is_path or hasattr(source, "to_csv"):
+                text = read_text(split_name(source)[0]) if is_path else frame_as_text(source)
+                rows = [*_from_text(text, accuracy)]
             else:
-                rows = [
-                    *_from_text(
-                        read_text(split_name(source)[0]) if is_path else frame_as_text(source)
-                    )
-                ]
+                raise InputError("Give folders of runs, tables or DataFrames.")
             for run, percent in rows:
                 if run in found:
                     raise InputError(f"Two runs are alike in all that the study compares: {run}.")
@@ -83,15 +94,22 @@ def run_regularization(runs: Any, *, accuracy: str = "top1", seed: int = 0) -> R
         for x in analyses
         if len(x.differences) < MIN_PAIRS
     ]
+    used = {run for x in analyses for point in x.points for run in (point.run, point.baseline_run)}
+    if unused := sorted(found.keys() - used):
+        notes.append(f"These runs have no baseline, and were not used: {listing(unused, 6)}.")
     return RegularizationResult(
-        n_runs=len(found), analyses=analyses, notes=notes, provenance=provenance(seed=seed)
+        accuracy=accuracy,
+        n_runs=len(used),
+        analyses=analyses,
+        notes=notes,
+        provenance=provenance(seed=seed),
     )
 
 
 def _from_folder(
-    folder: Path, accuracy: str, schedules: dict[tuple[str, str], tuple[object, ...]]
+    folder: Path, accuracy: str, shared: dict[tuple[object, ...], object]
 ) -> tuple[Run, float]:
-    """`schedules` gathers how each architecture was trained and tested on each data set."""
+    """`shared` gathers the settings that runs which may be compared must agree on."""
     try:
         result = msgspec.json.decode((folder / "result.json").read_bytes(), type=_Finished)
     except (FileNotFoundError, msgspec.DecodeError) as error:
@@ -99,9 +117,6 @@ def _from_folder(
     recipe = result.recipe
     if recipe.without or recipe.cross_entropy < 1:
         raise InputError("The study compares whole schemes, trained on cross-entropy alone.")
-    own = (*(getattr(recipe, name) for name in _SCHEDULE), result.test_views)
-    if schedules.setdefault((recipe.architecture, result.data), own) != own:
-        raise InputError(f"It differs from an earlier run in {listing(_SCHEDULE)} or test_views.")
     run = Run(
         recipe.architecture,
         result.data,
@@ -110,25 +125,43 @@ def _from_folder(
         recipe.augmentation,
         recipe.regularize,
     )
+    names = [*_SCHEDULE, *("weight_decay", "dropout") * recipe.regularize]
+    settings = {name: getattr(recipe, name) for name in names}
+    settings |= {"test_views": result.test_views, "its images": result.provenance["hashes"]}
+    for name, value in settings.items():
+        if shared.setdefault((run.at_usual_depth().architecture, run.data, name), value) != value:
+            raise InputError(f"It differs from an earlier run in {name}.")
     return run, 100 * getattr(result, accuracy)
 
 
-def _from_text(text: str) -> Iterator[tuple[Run, float]]:
-    table = columns_of_text(text, _SPELLINGS, _REQUIRED)
-    numbers = table.numbers(names := [x for x in ("accuracy", "fraction") if x in table])
-    for name, values in zip(names, numbers, strict=True):
-        if not ((values > 0) & (values <= 100)).all():
-            raise InputError(f"Every {name} must be a fraction or a percentage, and above 0.")
-        values /= 100 if values.max() > 1 else 1
-    n = numbers.shape[1]
-    words = {
-        x: table.text(x) if x in table else ("",) * n for x in ("architecture", "data", "seed")
+def _from_text(text: str, accuracy: str) -> Iterator[tuple[Run, float]]:
+    table = columns_of_text(text, {**_SPELLINGS, "accuracy": (accuracy, "acc")}, _REQUIRED)
+    words = {name: table.text(name) for name in _SPELLINGS if name in table}
+    for name, cells in words.items():
+        if "" in cells and any(cells):
+            raise InputError(f"Row {cells.index('') + 1} has no {name}. Fill in every cell.")
+    names = [name for name in ("accuracy", "fraction") if name in table]
+    shares = {
+        x: _fractions(x, v, words[x]) for x, v in zip(names, table.numbers(names), strict=True)
     }
-    for k, (scheme, answer) in enumerate(zip(*map(table.text, _REQUIRED[:2]), strict=True)):
-        architecture, data, seed = (x[k].casefold() for x in words.values())
-        fraction = float(numbers[1, k]) if "fraction" in table else 1
-        regularize = _ANSWERS[choose("value of regularize", answer, _ANSWERS)]
+    for k, own in enumerate(shares["accuracy"]):
+        row = {name: cells[k].casefold() for name, cells in words.items()}
         run = Run(
-            architecture, data, fraction, seed, choose("augmentation", scheme, SCHEMES), regularize
+            row.get("architecture", ""),
+            row.get("data", ""),
+            shares["fraction"][k] if "fraction" in shares else 1,
+            row.get("seed", ""),
+            choose("augmentation", row["augmentation"], SCHEMES),
+            _ANSWERS[choose("value of regularize", row["regularize"], _ANSWERS)],
         )
-        yield run, 100 * float(numbers[0, k])
+        yield run, 100 * own
+
+
+def _fractions(name: str, values: np.ndarray, cells: tuple[str, ...]) -> list[float]:
+    """A cell is in percent if it says so, or if it is above 1."""
+    marked = np.array(["%" in cell for cell in cells])
+    if not ((values > 0) & (values <= 100)).all():
+        raise InputError(f"Every {name} must be a fraction or a percentage, and above 0.")
+    if (bare := values[~marked]).size and bare.min() <= 1 < bare.max():
+        raise InputError(f"The column {name} has both {bare.min():g} and {bare.max():g}. Percent?")
+    return np.where(marked | (values > 1), values / 100, values).tolist()

@@ -13,11 +13,11 @@ import numpy as np
 from neurocomp.data.cache import digest
 from neurocomp.data.classes import load_classes
 from neurocomp.errors import InputError, choose
-from neurocomp.networks.checkpoints import MODEL_FILE, Card, write_network
+from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, Card, write_network
 from neurocomp.networks.settings import PRECISIONS, Settings
 from neurocomp.progress import Progress, silent
 from neurocomp.training.recipes import Recipe, load_recipe
-from neurocomp.training.state import CHECKPOINT_FILE, resume
+from neurocomp.training.state import resume
 from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
 
@@ -94,7 +94,8 @@ def run_train(
         progress = progress if processes.rank == 0 else silent
         if precision == "auto":
             precision = "bf16" if has_bf16(processes.device) else "fp32"
-        classes = load_classes(data, chosen.image_size, progress)
+        with processes.first_goes_first():  # it fills the cache
+            classes = load_classes(data, chosen.image_size, progress)
         training = classes.training
         batches = Batches(training, chosen, processes.device, processes.rank, processes.n)
         fields = {k: x for k, x in msgspec.to_builtins(chosen).items() if k != "description"}
@@ -109,7 +110,7 @@ def run_train(
         with (
             torch.random.fork_rng(gpus),
             torch.enable_grad(),
-            torch.backends.cudnn.flags(enabled=True, deterministic=True),
+            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
         ):
             trainer = Trainer(chosen, len(classes.names), processes, precision == "bf16", compile)
             trainer.fit(batches, state, out / CHECKPOINT_FILE, progress)
@@ -154,7 +155,7 @@ def run_train(
 @contextmanager
 def _metered(country: str | None, rank: int) -> Iterator[Callable[[], tuple[float, float]]]:
     """Yields a function that stops the meter, and gives this machine's kWh and kg of CO2e."""
-    if country is None or rank:
+    if country is None:
         yield lambda: (np.nan, np.nan)
         return
     try:
@@ -163,8 +164,11 @@ def _metered(country: str | None, rank: int) -> Iterator[Callable[[], tuple[floa
     except ImportError as error:
         raise InputError('--country needs: pip install "neurocomp[energy]"') from error
     code = choose("country", country, DataSource().get_global_energy_mix_data(), "Such as DEU.")
+    if rank:
+        yield lambda: (np.nan, np.nan)
+        return
     with OfflineEmissionsTracker(
-        country_iso_code=code, save_to_file=False, log_level="error"
+        country_iso_code=code, output_methods=[], log_level="error"
     ) as meter:
 
         def read() -> tuple[float, float]:
