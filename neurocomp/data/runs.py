@@ -76,12 +76,13 @@ def load_runs(sources: Sequence[Any], tr: float | None, mask: Mask | None) -> Ru
         place = place[place.shared(mask.place, (str(scans[0].paths[0]), "the mask"))[0]]
     if len(place.index) > MAX_VOXELS:
         raise InputError(f"There are over {MAX_VOXELS:,} voxels. Give a --mask.")
-    stated = {scan.name: own for scan in scans if (own := _stated_tr(scan))}
+    sidecars = {scan: _sidecar(scan) for scan in scans}
+    stated = {x.name: own for x in scans if (own := _stated_tr(x, sidecars[x]))}
     seconds, notes = _checked_tr(tr, stated), []
     if others := {own for own in stated.values() if abs(own - seconds) > 1e-3}:
         notes.append(f"--tr {seconds:g} was used, though the files state {listing(others)} s.")
     runs = [
-        Run(x.name, x.n_volumes, partial(x.read, place.index), _sidecar(x).get("StartTime", 0))
+        Run(x.name, x.n_volumes, partial(x.read, place.index), sidecars[x].get("StartTime", 0))
         for x in scans
     ]
     return Runs(runs, seconds, None, place, len(place.index), notes)
@@ -117,12 +118,12 @@ def _checked_tr(given: float | None, stated: dict[str, float]) -> float:
     return tr
 
 
-def _stated_tr(scan: Scan) -> float | None:
+def _stated_tr(scan: Scan, sidecar: dict[str, float]) -> float | None:
     """From a BIDS sidecar, or from a NIfTI header that gives its unit of time."""
-    if seconds := _sidecar(scan).get("RepetitionTime"):
+    if seconds := sidecar.get("RepetitionTime"):
         return seconds
     header = scan.images[0].header
-    if isinstance(scan.grid, Volume) and hasattr(header, "get_xyzt_units") and scan.n_volumes > 1:
+    if isinstance(scan.grid, Volume) and hasattr(header, "get_xyzt_units"):
         return round(float(header["pixdim"][4]) * _SECONDS.get(header.get_xyzt_units()[1], 0), 6)
     return None
 

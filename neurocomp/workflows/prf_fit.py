@@ -82,13 +82,11 @@ def run_prf_fit(
                 "(time, voxels) and, unless --aperture-axes says otherwise, (time, H, W)."
             )
 
-    import torch
-
     from neurocomp.networks.devices import exact_arithmetic, pick_device
     from neurocomp.prf.fitting import fit_runs
     from neurocomp.prf.mapping import Stimulus
 
-    where: torch.device = pick_device(device)
+    where = pick_device(device)
     values: list[np.ndarray] = []
     for run in runs.runs:
         progress("Reading runs", len(values), len(runs.runs))
