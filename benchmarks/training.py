@@ -45,7 +45,7 @@ def augmentation(n, side):
     report(f"heavier augmentation, {n:,} images of {side} px", ours, peer, "2 workers")
 
 
-def steps(rounds=9):
+def steps(rounds=25):
     """The jobs take turns, so that a drift in the machine's speed touches all alike."""
     x, y = torch.rand(128, 3, 32, 32), torch.randint(10, (128,))
     network = ARCHITECTURES["allcnn"](10, 0)

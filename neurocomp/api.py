@@ -63,6 +63,7 @@ def _with_out(
     workflow: Callable[..., R],
     write: Callable[[R, Path], None] | None = None,
     files: Collection[str] = (),
+    trains: bool = False,
 ) -> Callable[..., R]:
     """Add `out`, a folder for `files` and result.json. It is checked before the work starts."""
     signature = inspect.signature(workflow)
@@ -74,12 +75,12 @@ def _with_out(
             return workflow(*args, **options)
         folder = Path(out).expanduser()
         _check_folder(folder, [*files, _RESULT], signature.bind(*args, **options).arguments)
-        if workflow is not train.run_train and (folder / CHECKPOINT_FILE).exists():
+        if not trains and (folder / CHECKPOINT_FILE).exists():
             raise InputError(
                 f"{folder} holds a training run, whose result must stay. Use another --out."
             )
         result = workflow(*args, **options, **({"out": folder} if streams else {}))
-        if workflow is train.run_train and not is_first_process():
+        if trains and not is_first_process():
             return result
         if write:
             write(result, folder)
@@ -132,7 +133,7 @@ run_prf_fit = _with_out(prf_fit.run_prf_fit, scans_report.write_fit, scans_repor
 run_searchlight = _with_out(
     searchlight.run_searchlight, scans_report.write_searchlight, scans_report.SEARCHLIGHT_FILES
 )
-run_train = _with_out(train.run_train, train_report.write, train_report.FILES)
+run_train = _with_out(train.run_train, train_report.write, train_report.FILES, trains=True)
 run_regularization = _with_out(
     regularization.run_regularization, regularization_report.write, regularization_report.FILES
 )

@@ -20,11 +20,16 @@ def by_pairs(x, groups):
     )
 
 
-@given(groups=st.lists(st.integers(0, 4), min_size=2, max_size=12), seed=st.integers(0, 99))
-def test_the_loss_and_its_gradient_equal_the_sum_over_pairs(groups, seed):
-    x = torch.tensor(np.random.default_rng(seed).random((len(groups), 3, 2, 4)), requires_grad=True)
-    groups = torch.tensor(groups)
-    ours, expected = invariance_loss(x, pair_weights(groups)), by_pairs(x, groups)
+@given(
+    groups=st.lists(st.integers(0, 4), min_size=2, max_size=12),
+    copies=st.integers(1, 3),
+    seed=st.integers(0, 99),
+)
+def test_the_loss_and_its_gradient_equal_the_sum_over_pairs(groups, copies, seed):
+    x = np.random.default_rng(seed).random((len(groups) * copies, 3, 2, 4))
+    x, groups = torch.tensor(x, requires_grad=True), torch.tensor(groups)
+    ours = invariance_loss(x, pair_weights(groups))
+    expected = by_pairs(x, groups.repeat_interleave(copies))
     torch.testing.assert_close(ours, expected)
     torch.testing.assert_close(*(torch.autograd.grad(loss, x)[0] for loss in (ours, expected)))
 
@@ -33,7 +38,7 @@ def test_in_bf16_the_loss_stays_close(rng):
     sources = torch.tensor(rng.normal(size=(16, 1, 5000)))
     x = (sources + 0.3 * torch.tensor(rng.normal(size=(16, 4, 5000)))).relu().flatten(0, 1)
     groups = torch.arange(64) // 4
-    assert invariance_loss(x.bfloat16(), pair_weights(groups)).item() == pytest.approx(
+    assert invariance_loss(x.bfloat16(), pair_weights(groups[::4])).item() == pytest.approx(
         by_pairs(x, groups).item(), rel=0.03
     )
 

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Collection, Mapping
+from functools import partial
 
+import numpy as np
 import torch
-from torch.nn import functional as F
+
+from neurocomp.networks.warping import warp_on_cpu, warp_with_torch
 
 # The extremes of each transformation's parameters, which are drawn uniformly about no change.
 RANGES = {
@@ -21,20 +24,22 @@ RANGES = {
 
 def draw(
     transformations: Collection[str], n: int, generator: torch.Generator
-) -> dict[str, torch.Tensor]:
+) -> dict[str, np.ndarray]:
     """(parameters, n) for each of the transformations. Leaving one out changes no other's draw."""
     drawn = {
-        name: (2 * torch.rand(len(limits), n, generator=generator) - 1)
-        * torch.tensor(limits)[:, None]
+        name: (2 * torch.rand(len(limits), n, generator=generator).numpy() - 1) * np.c_[[*limits]]
         for name, limits in RANGES.items()
     }
     return {name: values for name, values in drawn.items() if name in transformations}
 
 
 def transform(
-    images: torch.Tensor, drawn: Mapping[str, torch.Tensor], crop: int | None = None
+    pixels: np.ndarray,
+    drawn: Mapping[str, np.ndarray],
+    device: torch.device,
+    crop: int | None = None,
 ) -> torch.Tensor:
-    """(n, 3, H, W) in [0, 1], transformed. A `crop` is a square of that side, or else the whole.
+    """uint8 (n, H, W, 3) as (n, 3, H, W) in [0, 1], transformed. A `crop` is a square's side.
 
     The pixel at p, counted from the centre, is taken from A p + t, where borders repeat:
 
@@ -43,23 +48,13 @@ def transform(
 
     Then x becomes γ (x - mean) + mean + δ, clipped to [0, 1].
     """
-    n, _, height, width = images.shape
-    p = {name: drawn.get(name, torch.zeros(len(limits), n)) for name, limits in RANGES.items()}
-    if crop or drawn.keys() - {"contrast", "brightness"}:
-        size, out = (
-            torch.tensor([[width], [height]]),
-            torch.tensor([[crop or width], [crop or height]]),
-        )
-        (z_x, z_y), [theta], [phi] = 1 + p["scale"], p["rotation"], p["shear"]
-        z_x = torch.where(p["flip"][0] < 0, -z_x, z_x)
-        across = z_x * torch.stack([theta.cos(), theta.sin()]) * out[0]
-        down = z_y * torch.stack([-(theta + phi).sin(), (theta + phi).cos()]) * out[1]
-        t = 2 * p["shift"] * size + p["crop"] * (size - out)
-        matrices = (torch.stack([across, down, t]) / size).permute(2, 1, 0).to(images.device)
-        grid = F.affine_grid(matrices, [n, 3, crop or height, crop or width], align_corners=False)
-        images = F.grid_sample(images, grid, padding_mode="border", align_corners=False)
-    if drawn.keys() & {"contrast", "brightness"}:
-        gain, delta = (p[x].to(images.device).view(n, 1, 1, 1) for x in ("contrast", "brightness"))
-        offset = delta - gain * images.mean(dim=(1, 2, 3), keepdim=True)
-        images = torch.addcmul(offset, images, 1 + gain).clamp_(0, 1)
-    return images
+    n, height, width, _ = pixels.shape
+    p = {name: drawn.get(name, np.zeros((len(limits), n))) for name, limits in RANGES.items()}
+    size, out = np.array([[width], [height]]), np.array([[crop or width], [crop or height]])
+    (z_x, z_y), [theta], [phi] = 1 + p["scale"], p["rotation"], p["shear"]
+    across = np.where(p["flip"][0] < 0, -z_x, z_x) * [np.cos(theta), np.sin(theta)]
+    down = z_y * [-np.sin(theta + phi), np.cos(theta + phi)]
+    t = p["shift"] * size + p["crop"] * (size - out) / 2
+    matrices, tones = np.array([across, down, t]).T, np.c_[1 + p["contrast"][0], p["brightness"][0]]
+    warp = warp_on_cpu if device.type == "cpu" else partial(warp_with_torch, device=device)
+    return warp(pixels, matrices, tones, (crop or height, crop or width))

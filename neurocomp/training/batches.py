@@ -42,13 +42,8 @@ class Batches:
         generator = torch.Generator().manual_seed(stream(recipe.seed, step))
         drawn = draw(recipe.transformations, recipe.batch_size, generator)
         own = {name: values[:, self.share] for name, values in drawn.items()}
-        images = transform(as_images(self.split.pixels[rows], self.device), own, recipe.crop)
+        images = transform(self.split.pixels[rows], own, self.device, recipe.crop)
         return images, torch.from_numpy(self.split.labels[rows]).to(self.device, torch.long)
-
-
-def as_images(pixels: np.ndarray, device: torch.device) -> torch.Tensor:
-    """uint8 (n, H, W, 3) as (n, 3, H, W) in [0, 1]."""
-    return torch.tensor(pixels, device=device).permute(0, 3, 1, 2).contiguous() / 255
 
 
 def subset(labels: np.ndarray, fraction: float) -> np.ndarray:

@@ -16,7 +16,7 @@ from neurocomp.networks.architectures import ARCHITECTURES
 from neurocomp.networks.augmentation import draw, transform
 from neurocomp.networks.devices import is_out_of_memory
 from neurocomp.progress import Progress
-from neurocomp.training.batches import Batches, as_images, stream
+from neurocomp.training.batches import Batches, stream
 from neurocomp.training.objectives import Objective
 from neurocomp.training.optimizers import Optimizer
 from neurocomp.training.processes import Processes
@@ -102,11 +102,11 @@ class Trainer:
         hits = torch.zeros(2, device=processes.device)
         starts = range(0, len(split.labels), size)[processes.rank :: processes.n]
         for done, first in enumerate(starts, 1):
-            images = as_images(split.pixels[first : first + size], processes.device)
+            images = split.pixels[first : first + size]
             generator, posteriors = torch.Generator().manual_seed(first), []
             for _ in range(max(n_views, 1)):
                 drawn = draw(LIGHT if n_views else (), len(images), generator)
-                view = transform(images, drawn, self.recipe.crop)
+                view = transform(images, drawn, processes.device, self.recipe.crop)
                 with torch.no_grad(), self.autocast:
                     logits = self.network(view.contiguous(memory_format=torch.channels_last))
                 posteriors.append(logits.float().softmax(dim=1))

@@ -11,7 +11,7 @@ from neurocomp.training.recipes import Recipe
 
 
 def pair_weights(groups: torch.Tensor) -> torch.Tensor:
-    """(batch, batch): 1 / (groups · |S|²) for two examples of a group S, and 0 for others.
+    """(images, images): 1 / (groups · |S|²) for two images of a group S, and 0 for others.
 
     The thesis prints a sum over groups. Only their mean is independent of the batch's size.
     """
@@ -21,11 +21,14 @@ def pair_weights(groups: torch.Tensor) -> torch.Tensor:
 
 
 def invariance_loss(activations: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-    """Eq. 6.3 and 6.5: the weighted squared distance of pairs, over the mean of all pairs."""
+    """Eq. 6.3 and 6.5: the weighted squared distance of pairs, over the mean of all pairs.
+
+    `weights` is (images, images). The copies of each image are neighbours in `activations`.
+    """
     if activations.ndim == 4:
         activations = activations.permute(0, 2, 3, 1)  # as they are stored
-    gram = _Gram.apply(activations.flatten(1))
-    distances = gram.diagonal()[:, None] + gram.diagonal() - 2 * gram
+    squares, products = _Products.apply(activations.flatten(1).unflatten(0, (len(weights), -1)))
+    distances = squares[:, None] + squares - 2 * products  # the mean over both images' copies
     return (weights * distances).sum() / distances.mean()
 
 
@@ -47,9 +50,9 @@ class Objective(nn.Module):
     def forward(self, x: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The loss, and the logits. The copies of an image must be neighbours."""
         recipe, losses = self.recipe, []
-        sources = torch.arange(len(x), device=x.device) // recipe.group
-        pairs = recipe.invariance * pair_weights(sources)
-        pairs += recipe.class_invariance * pair_weights(labels)
+        classes = labels[:: recipe.group]
+        pairs = recipe.invariance * pair_weights(torch.arange(len(classes), device=x.device))
+        pairs += recipe.class_invariance * pair_weights(classes)
         for name, stage in self.network.named_children():
             x = stage(x)
             if name in self.layers:
@@ -57,15 +60,22 @@ class Objective(nn.Module):
         return sum(losses, recipe.cross_entropy * F.cross_entropy(x.float(), labels)), x
 
 
-class _Gram(torch.autograd.Function):
-    """x xᵀ, whose gradient takes one product where autograd would take two."""
+class _Products(torch.autograd.Function):
+    """Of (images, copies, D): each image's mean |x|², and the products of the images' means.
+
+    This spares the products of all copies, and the temporaries that autograd would keep.
+    """
 
     @staticmethod
-    def forward(ctx: Any, x: torch.Tensor) -> torch.Tensor:
-        ctx.save_for_backward(x)
-        return (x @ x.T).to(torch.promote_types(x.dtype, torch.float32))
+    def forward(ctx: Any, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        sums, wide = x.sum(dim=1, dtype=x.dtype), torch.promote_types(x.dtype, torch.float32)
+        ctx.save_for_backward(x, sums)
+        squares = torch.linalg.vector_norm(x, dim=2).to(wide) ** 2
+        return squares.mean(dim=1), (sums @ sums.T).to(wide) / x.shape[1] ** 2
 
     @staticmethod
-    def backward(ctx: Any, gradient: torch.Tensor) -> torch.Tensor:
-        [x] = ctx.saved_tensors
-        return (gradient + gradient.T).to(x.dtype) @ x
+    def backward(ctx: Any, of_squares: torch.Tensor, of_products: torch.Tensor) -> torch.Tensor:
+        x, sums = ctx.saved_tensors
+        shared = ((of_products + of_products.T) / x.shape[1] ** 2).to(x.dtype) @ sums
+        own = (2 * of_squares / x.shape[1]).to(x.dtype)
+        return (x * own[:, None, None]).add_(shared[:, None])
