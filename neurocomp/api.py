@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from neurocomp.data.arrays import split_name
+from neurocomp.data.classes import holds_classes
 from neurocomp.data.rdm_files import load_rdms
 from neurocomp.data.rdms import RDMs
 from neurocomp.data.scans import find_scans
@@ -16,9 +17,11 @@ from neurocomp.errors import InputError
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE
 from neurocomp.networks.network import Network
 from neurocomp.progress import is_first_process
+from neurocomp.report import adversarial as adversarial_report
 from neurocomp.report import catalogue as catalogue_report
 from neurocomp.report import cka as cka_report
 from neurocomp.report import features as features_report
+from neurocomp.report import invariance as invariance_report
 from neurocomp.report import prf as prf_report
 from neurocomp.report import regularization as regularization_report
 from neurocomp.report import rsa as rsa_report
@@ -27,10 +30,12 @@ from neurocomp.report import scans as scans_report
 from neurocomp.report import train as train_report
 from neurocomp.report.output import write_json
 from neurocomp.workflows import (
+    adversarial,
     catalogue,
     cka,
     features,
     glm,
+    invariance,
     prf_fit,
     prf_identify,
     regularization,
@@ -57,6 +62,7 @@ _INPUTS: tuple[str, ...] = (
     "fixations",
 )
 _INPUTS += ("bold", "apertures", "events", "confounds", "conditions", "mask", "data", "runs")
+_INPUTS += ("video", "training_images", "classes")
 
 
 def _with_out(
@@ -99,6 +105,9 @@ def _check_folder(folder: Path, files: Collection[str], options: Mapping[str, An
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder.")
     targets = [path for path in [folder, *(folder / name for name in files)] if path.exists()]
+    for source in _paths([options.get("images"), options.get("training_images")]):
+        if source.resolve() in folder.resolve().parents and holds_classes(source):
+            raise InputError(f"{folder} would become a class of {source}. Use an --out outside it.")
     for source in _paths([options.get(name) for name in _INPUTS]):
         within = source.is_file() and any(source.parent.samefile(x) for x in targets if x != folder)
         if within or any(map(source.samefile, targets)):
@@ -132,6 +141,12 @@ run_glm = _with_out(glm.run_glm, scans_report.write_glm, scans_report.GLM_FILES)
 run_prf_fit = _with_out(prf_fit.run_prf_fit, scans_report.write_fit, scans_report.FIT_FILES)
 run_searchlight = _with_out(
     searchlight.run_searchlight, scans_report.write_searchlight, scans_report.SEARCHLIGHT_FILES
+)
+run_invariance = _with_out(
+    invariance.run_invariance, invariance_report.write, invariance_report.FILES
+)
+run_adversarial = _with_out(
+    adversarial.run_adversarial, adversarial_report.write, adversarial_report.FILES
 )
 run_train = _with_out(train.run_train, train_report.write, train_report.FILES, trains=True)
 run_regularization = _with_out(

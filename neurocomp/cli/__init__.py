@@ -4,7 +4,17 @@ from typing import Annotated
 
 import typer
 
-from neurocomp.cli import catalogue, cka, features, prf_identify, rsa, salience, scans, train
+from neurocomp.cli import (
+    catalogue,
+    cka,
+    features,
+    invariance,
+    prf_identify,
+    rsa,
+    salience,
+    scans,
+    train,
+)
 from neurocomp.cli.running import ManyValues
 from neurocomp.version import __version__
 
@@ -21,6 +31,8 @@ app.command("prf-fit", cls=ManyValues)(scans.prf_fit_command)
 app.command("searchlight")(scans.searchlight_command)
 app.command("salience")(salience.command)
 app.command("salience-train")(salience.train_command)
+app.command("invariance")(invariance.command)
+app.command("adversarial")(invariance.adversarial_command)
 app.command("train")(train.command)
 app.command("regularization")(train.regularization_command)
 app.command("features")(features.command)

@@ -10,8 +10,12 @@ RECIPE = "Changes to the recipe"
 
 Recipe = Annotated[str, o.option(o.MODELS, "NAME", "A name from `neurocomp list`, or a TOML file.")]
 Data = Annotated[
-    str,
-    o.option(o.DATA, "NAME", "cifar10, cifar100, Tiny ImageNet's folder, or a folder of classes."),
+    str | None,
+    o.option(
+        o.DATA,
+        "NAME",
+        "cifar10 (default), cifar100, or a folder: of classes, or photographs for sae and cdbn.",
+    ),
 ]
 Folder = Annotated[
     Path, o.option(o.OUTPUT, "DIR", "The run's folder. A stopped run goes on in it.")
@@ -37,6 +41,10 @@ Copies = Annotated[int | None, o.option(RECIPE, "M", "Of each image in a batch, 
 Fraction = Annotated[
     float | None, o.option(RECIPE, "SHARE", "Of the training images, such as 0.1.")
 ]
+Sparsity = Annotated[
+    float | None, o.option(RECIPE, "SHARE", "sae, cdbn: a unit's mean; 0 for any.")
+]
+Depth = Annotated[int | None, o.option(RECIPE, "N", "sae, cdbn: the number of layers.")]
 ImageSize = Annotated[int | None, o.option(RECIPE, "PIXELS", "Resize images to this square.")]
 Count = Annotated[int | None, o.option(RECIPE, "N", "")]
 Rate = Annotated[float | None, o.option(RECIPE, "RATE", "")]
@@ -62,7 +70,7 @@ Accuracy = Annotated[str, o.option(o.STATISTICS, "NAME", "top1 or top5.")]
 def command(
     out: Folder,
     recipe: Recipe = "allcnn_cpu",
-    data: Data = "cifar10",
+    data: Data = None,
     architecture: Architecture = None,
     augmentation: Augmentation = None,
     without: Without = None,
@@ -70,6 +78,9 @@ def command(
     invariance: Invariance = None,
     class_invariance: ClassInvariance = None,
     copies: Copies = None,
+    weight_decay: Rate = None,
+    sparsity: Sparsity = None,
+    depth: Depth = None,
     fraction: Fraction = None,
     image_size: ImageSize = None,
     epochs: Count = None,
@@ -83,7 +94,7 @@ def command(
     country: Country = None,
     json: o.Json = False,
 ) -> None:
-    """Train one of the thesis's networks. Under torchrun, on several GPUs or machines."""
+    """Train a network of the thesis or of Goodfellow et al. Under torchrun, on several GPUs."""
     options = dict(locals())
     from neurocomp.api import run_train
     from neurocomp.report.train import show

@@ -10,7 +10,15 @@ from PIL import Image
 
 from neurocomp.data.cache import cache_dir, digest
 from neurocomp.data.files import atomic, require_space
-from neurocomp.data.images import Images, in_folder, natural_key
+from neurocomp.data.images import (
+    SUFFIXES,
+    Images,
+    ImageSource,
+    counting_labels,
+    in_folder,
+    load_images,
+    natural_key,
+)
 from neurocomp.data.tables import read_text
 from neurocomp.errors import InputError, listing
 from neurocomp.progress import Progress
@@ -18,6 +26,7 @@ from neurocomp.stats.threads import thread_map
 
 CIFAR = ("cifar10", "cifar100")
 MAX_SIDE = 512
+MAX_STREAMED = 1_000_000  # images, for jobs that hold a batch at a time
 _HELD_OUT = 10  # every tenth image of a class, where a folder has no test images
 _TEST_FOLDERS = ("test", "val", "valid", "validation")
 _IMAGES_IN_TASK = 500
@@ -76,6 +85,34 @@ def load_classes(
     labels = [np.repeat([*map(names.index, x)], [*map(len, x.values())]) for x in (training, test)]
     first, second = map(Split, np.split(pixels, [len(labels[0])]), labels)
     return Classes(names, first, second, tuple(notes))
+
+
+def load_labelled(source: ImageSource) -> Images:
+    """Images, with classes if `source` is a folder of them or names CIFAR, for its test images."""
+    if not isinstance(source, str | os.PathLike):
+        return load_images(source, MAX_STREAMED)
+    if not (folder := Path(source).expanduser()).exists() and str(source).casefold() in CIFAR:
+        cifar = _cifar(str(source).casefold(), None)
+        rows = cifar.test.labels.argsort(kind="stable")
+        labels = np.array(counting_labels(len(rows)))[rows].tolist()
+        names = tuple(cifar.names[k] for k in cifar.test.labels[rows])
+        return Images(tuple(labels), tuple(cifar.test.pixels[rows]), names)
+    if not holds_classes(folder):
+        return load_images(folder, MAX_STREAMED)
+    files = _by_class(folder)
+    if len(paths := _flat(files)) > MAX_STREAMED:
+        raise InputError(f"There are {len(paths):,} images; the limit is {MAX_STREAMED:,}.")
+    names = tuple(name for name, own in files.items() for _ in own)
+    return Images(
+        tuple(f"{name}/{x.name}" for name, x in zip(names, paths, strict=True)), tuple(paths), names
+    )
+
+
+def holds_classes(folder: Path) -> bool:
+    """Whether it has subfolders, and no images of its own."""
+    if not folder.is_dir() or not _subfolders(folder):
+        return False
+    return not any(x.suffix.lower() in SUFFIXES and x.name[0] != "." for x in folder.iterdir())
 
 
 def _cifar(name: str, size: tuple[int, int] | None) -> Classes:

@@ -1,10 +1,12 @@
 """The catalogue's images and brain data, loaded."""
 
 from dataclasses import replace
+from importlib.resources import files
+from pathlib import Path
 
 from neurocomp.data import catalogue
 from neurocomp.data.downloads import fetch_file
-from neurocomp.data.images import Images, counting_labels
+from neurocomp.data.images import Images, counting_labels, load_images
 from neurocomp.data.matlab import read_mat
 from neurocomp.data.rdm_files import load_rdms
 from neurocomp.data.rdms import RDMs
@@ -12,6 +14,13 @@ from neurocomp.data.subjects import one_per_subject
 from neurocomp.progress import Progress, silent
 
 DEFAULT_DATASET = "kriegeskorte92"
+PHOTOGRAPHS = "scikit-image's photographs"
+_PHOTOGRAPHS = "astronaut.png camera.png chelsea.png coffee.png grass.png gravel.png rocket.jpg"
+
+
+def sample_photographs() -> Images:
+    """Freely licensed natural images that need no download."""
+    return load_images([Path(str(files("skimage") / "data" / x)) for x in _PHOTOGRAPHS.split()])
 
 
 def load_stimuli(dataset: catalogue.Dataset, progress: Progress = silent) -> Images:

@@ -74,8 +74,11 @@ class Images:
         canvas.paste(resized, ((size - width) // 2, (size - height) // 2))
         return np.asarray(canvas)
 
+    def squares(self, rows: slice, size: int) -> np.ndarray:
+        return np.stack([self.square(k, size) for k in range(len(self))[rows]])
 
-def load_images(source: ImageSource) -> Images:
+
+def load_images(source: ImageSource, most: int = MAX_IMAGES) -> Images:
     """From files and folders (each in natural order), or Pillow images, or uint8 arrays."""
     items: list[Any] = [source] if isinstance(source, str | os.PathLike) else [*source]
     if all(isinstance(item, str | os.PathLike) for item in items):
@@ -86,8 +89,8 @@ def load_images(source: ImageSource) -> Images:
         images = Images(tuple(path.stem for path in paths), tuple(paths))
     else:
         images = Images(counting_labels(len(items)), tuple(map(_as_array, items)))
-    if not 1 <= len(images) <= MAX_IMAGES:
-        raise InputError(f"There are {len(images):,} images; 1 to {MAX_IMAGES:,} are supported.")
+    if not 1 <= len(images) <= most:
+        raise InputError(f"There are {len(images):,} images; 1 to {most:,} are supported.")
     if twice := [label for label, count in Counter(images.labels).items() if count > 1]:
         raise InputError(f"Several image files share a name: {listing(twice)}.")
     return images

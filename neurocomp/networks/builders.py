@@ -24,6 +24,7 @@ from neurocomp.errors import InputError, choose
 from neurocomp.networks.architectures import ARCHITECTURES
 from neurocomp.networks.checkpoints import read_card
 from neurocomp.networks.network import Network
+from neurocomp.networks.unsupervised import unsupervised
 
 
 def pixels(size: int | None) -> Network:
@@ -55,9 +56,13 @@ def from_catalogue(name: str, entry: Checkpoint, seed: int | None, size: int | N
 def from_file(path: Path, seed: int | None, size: int | None) -> Network:
     """One that `neurocomp train` wrote."""
     card = read_card(path)
-    module = _create(
-        path.name, lambda: ARCHITECTURES[card.architecture](len(card.classes), 0), seed
-    )
+
+    def create() -> nn.Module:
+        if card.classes:
+            return ARCHITECTURES[card.architecture](len(card.classes), 0)
+        return unsupervised(card.architecture, card.input_size, card.recipe["units"])
+
+    module = _create(path.name, create, seed)
     if seed is None:
         try:
             module.load_state_dict(load_file(path))

@@ -26,6 +26,12 @@ class Card(msgspec.Struct, frozen=True):
     recipe: dict[str, Any]
     data_sha256: str
 
+    @property
+    def classifies(self) -> bool:
+        """Whether cross-entropy had a share of its loss."""
+        shares = (self.recipe.get(name, 0) for name in ("invariance", "class_invariance"))
+        return bool(self.classes) and round(sum(shares), 9) < 1
+
 
 def write_network(path: Path, card: Card, state: "dict[str, torch.Tensor]") -> None:
     arrays = {name: values.cpu().contiguous().numpy() for name, values in state.items()}

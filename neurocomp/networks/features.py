@@ -43,13 +43,17 @@ def layer_rdms(
     """One RDM a layer, in the order in which the network computes them."""
     if len(images) < 3:
         raise InputError(f"An RDM needs at least 3 images, not {len(images)}.")
-    runner = cache(partial(_start, model, images, settings, progress))
+
+    @cache
+    def runner() -> "Runner":
+        _ = images.sizes  # names a broken image now, not after the long work
+        return start(model, settings, progress)
 
     def compute() -> tuple[Extraction, np.ndarray]:
         from neurocomp.networks.extraction import compute_rdms
 
         values = compute_rdms(runner(), images, settings, partial(progress, _task(model)))
-        return _describe(model, runner(), settings, identity), values
+        return describe(model, runner(), settings, identity), values
 
     with about(model.name):
         identity = model.identity or runner().fingerprint()
@@ -70,8 +74,9 @@ def activations(
     from neurocomp.networks.extraction import copy_activations
 
     with about(model.name):
-        runner = _start(model, images, settings, progress)
-        extraction = _describe(model, runner, settings, model.identity or runner.fingerprint())
+        _ = images.sizes
+        runner = start(model, settings, progress)
+        extraction = describe(model, runner, settings)
         budget = Budget.plan(runner, settings, len(images), rdms=False)
         size = 4 * len(images) * sum(map(math.prod, extraction.shapes.values()))
         arrays = {}
@@ -93,8 +98,7 @@ def activations(
     return arrays, extraction
 
 
-def _start(model: Model, images: Images, settings: Settings, progress: Progress) -> "Runner":
-    _ = images.sizes  # names a broken image now, not after the long work
+def start(model: Model, settings: Settings, progress: Progress) -> "Runner":
     progress(task := f"Loading {model.name}", 0, 1)
     from neurocomp.networks.runner import Runner
 
@@ -103,19 +107,19 @@ def _start(model: Model, images: Images, settings: Settings, progress: Progress)
     return runner
 
 
-def _task(model: Model) -> str:
-    return f"Features of {model.name}"
-
-
-def _describe(model: Model, runner: "Runner", settings: Settings, identity: str) -> Extraction:
+def describe(model: Model, runner: "Runner", settings: Settings, identity: str = "") -> Extraction:
     network = runner.network
     return Extraction(
         {layer.name: layer.shape for layer in runner.layers},
         model.weights_sha256,
-        identity,
+        identity or model.identity or runner.fingerprint(),
         network.input_size,
         tuple(map(float, network.mean)),
         tuple(map(float, network.std)),
         settings.precision,
         str(runner.device),
     )
+
+
+def _task(model: Model) -> str:
+    return f"Features of {model.name}"

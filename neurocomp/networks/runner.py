@@ -68,11 +68,21 @@ class Runner:
 
     def load(self, images: Images, rows: slice) -> torch.Tensor:
         """Some images, as the network takes them."""
-        size = self.network.input_size
-        return self._normalise(np.stack([images.square(k, size) for k in range(len(images))[rows]]))
+        return self._from_bytes(images.squares(rows, self.network.input_size))
+
+    def prepare(self, x: torch.Tensor) -> torch.Tensor:
+        """RGB (n, 3, size, size) in [0, 1], as the network takes it."""
+        if len(self.network.mean) == 1:
+            x = (x * x.new_tensor(_LUMINANCE)[:, None, None]).sum(dim=1, keepdim=True)
+        mean, std = x.new_tensor([self.network.mean, self.network.std])[..., None, None]
+        return ((x - mean) / std).contiguous(memory_format=self.layout).to(self.device, self.dtype)
 
     def run(
-        self, x: torch.Tensor, names: Collection[str], receive: Callable[[str, torch.Tensor], None]
+        self,
+        x: torch.Tensor,
+        names: Collection[str],
+        receive: Callable[[str, torch.Tensor], None],
+        gradients: bool = False,
     ) -> None:
         """Hand `receive` the named layers' outputs. It must copy them before they change."""
         waiting = set(names)
@@ -84,7 +94,12 @@ class Runner:
             if not waiting:
                 raise _Finished
 
-        with exact_arithmetic(self.device), watching(self.modules, on_output), suppress(_Finished):
+        with (
+            exact_arithmetic(self.device),
+            torch.set_grad_enabled(gradients),
+            watching(self.modules, on_output),
+            suppress(_Finished),
+        ):
             self.network.module(x)
         if waiting:
             raise InputError(f"Layer {min(waiting)} runs for some images only.")
@@ -154,15 +169,10 @@ class Runner:
 
     def _noise(self) -> torch.Tensor:
         shape = (2, self.network.input_size, self.network.input_size, 3)
-        return self._normalise(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
+        return self._from_bytes(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
 
-    def _normalise(self, pictures: np.ndarray) -> torch.Tensor:
-        x = pictures / np.float32(255)
-        if len(self.network.mean) == 1:
-            x = x @ np.array(_LUMINANCE, np.float32)[:, None]
-        x = (x - np.array(self.network.mean, np.float32)) / np.array(self.network.std, np.float32)
-        batch = torch.from_numpy(x).permute(0, 3, 1, 2).contiguous(memory_format=self.layout)
-        return batch.to(self.device, self.dtype)
+    def _from_bytes(self, pictures: np.ndarray) -> torch.Tensor:
+        return self.prepare(torch.from_numpy(pictures / np.float32(255)).permute(0, 3, 1, 2))
 
 
 def _check_patches(module: torch.nn.Module, size: int) -> None:

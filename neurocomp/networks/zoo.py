@@ -11,7 +11,7 @@ from neurocomp.data import catalogue
 from neurocomp.data.cache import digest
 from neurocomp.data.files import sha256
 from neurocomp.errors import InputError, choose
-from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, find_networks
+from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, find_networks, read_card
 from neurocomp.networks.network import Network
 
 if TYPE_CHECKING:
@@ -21,11 +21,11 @@ ModelSource: TypeAlias = "str | os.PathLike[str] | Network | nn.Module"
 
 OTHER_MODELS = {
     "pixels": "The images themselves, as a baseline",
-    "PATH": "A run of `neurocomp train`; for `rsa`, also a quoted pattern of several seeds",
+    "PATH": "A run of `neurocomp train`; or a quoted pattern of several seeds",
     "timm:NAME": "Any pretrained model of timm, such as timm:vgg16.tv_in1k",
     "torchvision:NAME": "Any classifier of torchvision, such as torchvision:alexnet",
     "untrained:MODEL": "Any network above with random weights from --seed, as a baseline",
-    "prf:MAP": "A map seen through template pRFs of V1 to V3, such as prf:icf; for `rsa` only",
+    "prf:MAP": "A map seen through template pRFs of V1 to V3, such as prf:icf",
 }
 
 
@@ -37,6 +37,8 @@ class Model:
     weights_sha256: str | None = None
     caveats: tuple[str, ...] = ()
     has_layers: bool = True
+    classes: tuple[str, ...] = ()  # of its outputs, where they are known
+    classifies: bool = True  # false if it was trained without cross-entropy
     seeds: "dict[int, Model]" = field(default_factory=dict)  # if it stands for several networks
 
 
@@ -47,9 +49,17 @@ def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
         return lambda: getattr(_builders(), function)(*arguments, input_size)
 
     def from_file(name: str, path: Path, seed: int | None = None, *caveats: str) -> Model:
-        weights = sha256(path)
+        weights, card = sha256(path), read_card(path)
         build = builder("from_file", path, seed)
-        return Model(name, build, digest(weights, seed), weights if seed is None else None, caveats)
+        return Model(
+            name,
+            build,
+            digest(weights, seed),
+            weights if seed is None else None,
+            caveats,
+            classes=card.classes,
+            classifies=card.classifies,
+        )
 
     source = (
         str(Path(source).expanduser().absolute()) if isinstance(source, os.PathLike) else source

@@ -7,6 +7,7 @@ from rich.console import Group
 
 from neurocomp.report.output import write_csv, write_figure
 from neurocomp.report.terminal import notes, table
+from neurocomp.training.recipes import PatchRecipe, Recipe
 from neurocomp.workflows.train import TrainResult
 
 FILES = ("training.csv", "training.png", "training.pdf")
@@ -14,6 +15,18 @@ FILES = ("training.csv", "training.png", "training.pdf")
 
 def show(result: TrainResult) -> Group:
     recipe = result.recipe
+    rows = [["Parameters", f"{result.n_parameters:,}"]]
+    rows += (
+        _classifier(result, recipe) if isinstance(recipe, Recipe) else _unsupervised(result, recipe)
+    )
+    if np.isfinite(result.kwh):
+        rows.append(["Energy, estimated", f"{result.kwh:.3g} kWh, {result.co2e_kg:.3g} kg CO2e"])
+    title = f"{recipe.architecture} on {result.data}"
+    use = "Other commands take this run's folder as --model."
+    return Group(table([title, ""], rows, left=(0, 1)), *notes([use, *result.notes]))
+
+
+def _classifier(result: TrainResult, recipe: Recipe) -> list[list[str]]:
     scheme = recipe.augmentation + "".join(f", no {name}" for name in recipe.without)
     views = f"mean of {result.test_views} light views" if result.test_views else "as they are"
     objective = {
@@ -22,7 +35,6 @@ def show(result: TrainResult) -> Group:
         "class-wise invariance": recipe.class_invariance,
     }
     rows = [
-        ["Parameters", f"{result.n_parameters:,}"],
         ["Training images", f"{result.n_training:,} of {result.n_classes} classes"],
         ["Augmentation", scheme],
         [
@@ -35,11 +47,18 @@ def show(result: TrainResult) -> Group:
     if recipe.cross_entropy:
         rows.append(["Test images", f"{result.n_test:,}, {views}"])
         rows.append(["Top-1, top-5", f"{result.top1:.2%}, {result.top5:.2%}"])
-    if np.isfinite(result.kwh):
-        rows.append(["Energy, estimated", f"{result.kwh:.3g} kWh, {result.co2e_kg:.3g} kg CO2e"])
-    title = f"{recipe.architecture} on {result.data}"
-    use = "Other commands take this run's folder as --model."
-    return Group(table([title, ""], rows, left=(0, 1)), *notes([use, *result.notes]))
+    return rows
+
+
+def _unsupervised(result: TrainResult, recipe: PatchRecipe) -> list[list[str]]:
+    errors = result.loss[recipe.epochs - 1 :: recipe.epochs]
+    return [
+        ["Patches", f"{recipe.patches:,} of {recipe.patch} px"],
+        ["Units", ", ".join(map(str, recipe.units))],
+        ["Sparsity, weight decay", f"{recipe.sparsity or 'none'}, {recipe.weight_decay or 'none'}"],
+        ["Epochs", f"{recipe.epochs} a layer, in {3600 * result.hours:.0f} seconds"],
+        ["Squared error of reconstruction", ", ".join(f"{x:.3g}" for x in errors)],
+    ]
 
 
 def write(result: TrainResult, out: Path) -> None:
@@ -47,15 +66,21 @@ def write(result: TrainResult, out: Path) -> None:
 
     from neurocomp.report.style import axes, captioned, colour, literal, new_figure
 
-    epochs = range(1, len(result.loss) + 1)
-    rows = zip(epochs, result.loss, result.training_accuracy, strict=True)
-    write_csv(out / "training.csv", ["epoch", "loss", "training_accuracy"], rows)
+    recipe = result.recipe
+    epochs = range(1, recipe.epochs + 1)
+    if isinstance(recipe, Recipe):
+        curves = {"loss": result.loss, "training_accuracy": result.training_accuracy}
+        caption = f"Means over the training batches, with {recipe.augmentation} augmentation."
+    else:
+        errors = np.reshape(result.loss, (-1, recipe.epochs)).tolist()
+        curves = {f"error_of_layer_{k}": x for k, x in enumerate(errors, 1)}
+        caption = "The squared error with which each layer reconstructs its input."
+    write_csv(out / "training.csv", ["epoch", *curves], zip(epochs, *curves.values(), strict=True))
     figure = new_figure(8, 3.4)
-    curves = {"Loss": result.loss, "Accuracy": result.training_accuracy}
-    for ax, (label, values) in zip(figure.subplots(1, 2), curves.items(), strict=True):
-        axes(ax, 0, 0).plot(epochs, values, "o-", color=colour(0), markersize=3)
-        ax.set(xlabel="Epoch", ylabel=label)
+    for k, (label, values) in enumerate(curves.items(), 1):
+        ax = axes(figure.add_subplot(1, len(curves), k), 0, 0)
+        ax.plot(epochs, values, "o-", color=colour(0), markersize=3)
+        ax.set(xlabel="Epoch", ylabel=label.replace("_", " ").capitalize())
         ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    figure.suptitle(literal(f"{result.recipe.architecture} on {result.data}"), fontsize=11)
-    caption = f"Means over the training batches, with {result.recipe.augmentation} augmentation."
+    figure.suptitle(literal(f"{recipe.architecture} on {result.data}"), fontsize=11)
     write_figure(out / "training", captioned(ax, [caption]))

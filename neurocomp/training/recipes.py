@@ -68,7 +68,28 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
         return min(done / 0.02 + 0.1, 1 - done)  # with a short warm-up
 
 
-def load_recipe(source: str | os.PathLike[str], **changes: Any) -> Recipe:
+class PatchRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """The same for Goodfellow et al.'s networks. docs/invariance.md explains each field."""
+
+    description: str = ""
+    architecture: Literal["sae", "cdbn"]
+    patch: Annotated[int, Meta(ge=8, le=128)]  # pixels
+    patches: Annotated[int, Meta(ge=2, le=1_000_000)]
+    units: Annotated[tuple[_Count, ...], Meta(min_length=1)]  # of each layer
+    epochs: _Count  # for each layer
+    batch_size: Annotated[int, Meta(ge=2)]
+    learning_rate: Annotated[float, Meta(gt=0, le=1e6)]
+    sparsity: Annotated[float, Meta(ge=0, lt=1)] = 0  # ρ; 0 for no penalty
+    sparsity_weight: Annotated[float, Meta(ge=0, le=1e6)] = 1  # β
+    weight_decay: _Share = 0  # λ
+    seed: Annotated[int, Meta(ge=0)] = 0
+
+
+def settings_of(recipe: Recipe | PatchRecipe) -> dict[str, Any]:
+    return {name: x for name, x in msgspec.to_builtins(recipe).items() if name != "description"}
+
+
+def load_recipe(source: str | os.PathLike[str], **changes: Any) -> Recipe | PatchRecipe:
     """One of the catalogue's, or a TOML file, with the `changes` that are not None.
 
     Milestones keep their place in a run that is made shorter or longer.
@@ -78,10 +99,14 @@ def load_recipe(source: str | os.PathLike[str], **changes: Any) -> Recipe:
         path = known[choose("recipe", str(source), known, "Or give a TOML file.")]
     with about(path.name):
         try:
-            written = msgspec.toml.decode(path.read_bytes(), type=Recipe)
             changes = {name: value for name, value in changes.items() if value is not None}
+            fields = msgspec.toml.decode(path.read_bytes())
+            if fields.get("architecture") in ("sae", "cdbn"):
+                return _for_patches(msgspec.convert(fields, PatchRecipe), changes)
+            _require_fields(changes, Recipe)
+            written = msgspec.convert(fields, Recipe)
             recipe = msgspec.convert(msgspec.to_builtins(written) | changes, Recipe)
-        except msgspec.DecodeError as error:
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise InputError(str(error).replace("$.", "")) from error
     recipe = msgspec.structs.replace(
         recipe,
@@ -101,4 +126,27 @@ def load_recipe(source: str | os.PathLike[str], **changes: Any) -> Recipe:
         raise InputError("Augmentation invariance needs augmentation, and 2 copies or more.")
     if recipe.regularize and not (recipe.weight_decay or recipe.dropout):
         raise InputError("regularize is set, but the recipe has neither weight_decay nor dropout.")
+    if "weight_decay" in changes and not recipe.regularize:
+        raise InputError("weight_decay applies only with regularize.")
     return recipe
+
+
+def _for_patches(written: PatchRecipe, changes: dict[str, Any]) -> PatchRecipe:
+    if not 1 <= (depth := changes.pop("depth", len(written.units))) <= len(written.units):
+        raise InputError(f"depth must be 1 to {len(written.units)}, not {depth}.")
+    _require_fields(changes, PatchRecipe)
+    changes = {"units": written.units[:depth]} | changes
+    recipe = msgspec.convert(msgspec.to_builtins(written) | changes, PatchRecipe)
+    if recipe.patches < recipe.batch_size:
+        raise InputError(f"{recipe.patches} patches are fewer than a batch of {recipe.batch_size}.")
+    top = (recipe.patch + 8) / 2 ** len(recipe.units) - 8  # after 9 × 9 kernels and 2 × 2 pools
+    if recipe.architecture == "cdbn" and (top < 1 or top % 1):
+        raise InputError(
+            f"Its layers do not fit {recipe.patch} px. Try {2 ** len(recipe.units) * 12 - 8}."
+        )
+    return recipe
+
+
+def _require_fields(changes: dict[str, Any], kind: type[msgspec.Struct]) -> None:
+    if foreign := [name for name in changes if name not in kind.__struct_fields__]:
+        raise InputError(f"This recipe takes no {listing(foreign)}.")

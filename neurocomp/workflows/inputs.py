@@ -94,7 +94,7 @@ def distinct(names: Sequence[str]) -> list[str]:
 def networks(sources: "Several[ModelSource]", input_size: int | None, seed: int) -> list[Model]:
     def load(source: ModelSource) -> tuple[str, Model]:
         if (model := resolve(source, input_size, seed)).seeds:
-            raise InputError(f"{source} matches {len(model.seeds)} runs. Only `rsa` takes seeds.")
+            raise InputError(f"{source} matches {len(model.seeds)} runs. This command takes one.")
         return model.name, model
 
     return [replace(model, name=name) for name, model in named(sources, load)]

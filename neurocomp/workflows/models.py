@@ -77,19 +77,25 @@ class Models:
             name: [*_networks(name, x)] for name, x in pairs if isinstance(x, Model) and x.seeds
         }
 
+    def each_seed(self, names: list[str]) -> dict[str, Model | PRFModel]:
+        """The computed models by name. One with several seeds gives a network for each."""
+        found: dict[str, Model | PRFModel] = {}
+        for name, model in zip(names, self.computed, strict=True):
+            found.update(_networks(name, model) if isinstance(model, Model) else {name: model})
+        return found
+
     def compute(
         self, names: list[str], images: Images | None, progress: Progress
     ) -> tuple[dict[str, RDMs], dict[str, Any]]:
         """The computed models' RDMs, and their provenance."""
         rdms, networks, prf_models = {}, {}, {}
-        for name, model in zip(names, self.computed, strict=True):
+        for name, model in self.each_seed(names).items():
             assert images is not None
             if isinstance(model, PRFModel):
                 rdms[name] = model.rdms(images, progress)
                 prf_models[name] = {"settings": model.map.settings, "normalize": model.normalize}
-                continue
-            for own, network in _networks(name, model).items():
-                rdms[own], networks[own] = layer_rdms(network, images, self.settings, progress)
+            else:
+                rdms[name], networks[name] = layer_rdms(model, images, self.settings, progress)
         return rdms, {"settings": self.settings, "networks": networks, "prf_models": prf_models}
 
 

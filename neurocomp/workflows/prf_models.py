@@ -17,7 +17,7 @@ from neurocomp.salience.maps import Map, resolve_map
 from neurocomp.salience.settings import MapSettings
 
 PREFIX = "prf:"
-_TEMPLATE_AREAS = ("V1", "V2", "V3")
+TEMPLATE_AREAS = ("V1", "V2", "V3")
 _TEMPLATE_VOXELS = 1000
 _PIXELS_AT_ONCE = 32_000_000
 
@@ -47,13 +47,17 @@ class PRFModel:
         template = f"prf: models use template pRFs, and take the images' radius as {self.radius}°."
         return [template, self.map.caveat]
 
-    def rdms(self, images: Images, progress: Progress) -> RDMs:
+    def responses(self, images: Images, progress: Progress) -> dict[str, np.ndarray]:
+        """(images, voxels) for each area."""
         check_shapes(images)
-        prfs = np.hstack([template_prfs(x, _TEMPLATE_VOXELS, self.radius) for x in _TEMPLATE_AREAS])
+        prfs = np.hstack([template_prfs(x, _TEMPLATE_VOXELS, self.radius) for x in TEMPLATE_AREAS])
         responses = predictions(self.map, images, prfs, progress)
         responses = z_scores(responses, responses) if self.normalize else responses
-        values = [*map(correlation_rdm, np.hsplit(responses, len(_TEMPLATE_AREAS)))]
-        return RDMs(np.array(values), _TEMPLATE_AREAS, images.labels, "correlation")
+        return dict(zip(TEMPLATE_AREAS, np.hsplit(responses, len(TEMPLATE_AREAS)), strict=True))
+
+    def rdms(self, images: Images, progress: Progress) -> RDMs:
+        values = [*map(correlation_rdm, self.responses(images, progress).values())]
+        return RDMs(np.array(values), TEMPLATE_AREAS, images.labels, "correlation")
 
 
 def normalization(name: str) -> str:

@@ -16,7 +16,7 @@ from neurocomp.errors import InputError, choose
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, Card, write_network
 from neurocomp.networks.settings import PRECISIONS, Settings
 from neurocomp.progress import Progress, silent
-from neurocomp.training.recipes import Recipe, load_recipe
+from neurocomp.training.recipes import PatchRecipe, Recipe, load_recipe, settings_of
 from neurocomp.training.state import resume
 from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
@@ -24,17 +24,17 @@ from neurocomp.workflows.provenance import provenance
 
 @dataclass(frozen=True, kw_only=True)
 class TrainResult:
-    recipe: Recipe
+    recipe: Recipe | PatchRecipe
     data: str
-    n_classes: int
+    n_classes: int = 0
     n_training: int
-    n_test: int
+    n_test: int = 0
     n_parameters: int
-    top1: float  # NaN without cross-entropy, as the outputs then stand for no class
-    top5: float
-    test_views: int
-    loss: list[float]  # for each epoch, on the augmented training images
-    training_accuracy: list[float]
+    top1: float = np.nan  # NaN without cross-entropy, as the outputs then stand for no class
+    top5: float = np.nan
+    test_views: int = 0
+    loss: list[float]  # for each epoch, on the augmented training images, or of each layer in turn
+    training_accuracy: list[float] = field(default_factory=list)
     hours: float  # of training, over every resumption
     kwh: float  # of this call alone; NaN without `country`
     co2e_kg: float
@@ -45,7 +45,7 @@ class TrainResult:
 def run_train(
     recipe: str | os.PathLike[str] = "allcnn_cpu",
     *,
-    data: str | os.PathLike[str] = "cifar10",
+    data: str | os.PathLike[str] | None = None,
     architecture: str | None = None,
     augmentation: str | None = None,
     without: str | Sequence[str] | None = None,
@@ -53,6 +53,9 @@ def run_train(
     invariance: float | None = None,
     class_invariance: float | None = None,
     copies: int | None = None,
+    weight_decay: float | None = None,
+    sparsity: float | None = None,
+    depth: int | None = None,
     fraction: float | None = None,
     image_size: int | tuple[int, int] | None = None,
     epochs: int | None = None,
@@ -71,15 +74,27 @@ def run_train(
     image_size = (image_size, image_size) if isinstance(image_size, int) else image_size
     without = inputs.as_list(without) or None
     changes = {name: x for name, x in locals().items() if name in Recipe.__struct_fields__}
-    chosen = load_recipe(recipe, **changes)
+    chosen = load_recipe(recipe, sparsity=sparsity, depth=depth, **changes)
     precision = choose("precision", precision, ("auto", *PRECISIONS))
     device = Settings.checked(device=device).device
     if out is None or not 0 <= test_views <= 100:
         raise InputError(
             "Training needs `out`, a folder for its checkpoints, and 0 to 100 test views."
         )
-    if Path(data).expanduser().resolve() in out.resolve().parents:
+    if data and Path(data).expanduser().resolve() in out.resolve().parents:
         raise InputError(f"{out} would become a class of {data}. Use an --out outside it.")
+    if isinstance(chosen, PatchRecipe):
+        from neurocomp.workflows.train_unsupervised import train_on_patches
+
+        if compile or precision == "bf16" or int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            raise InputError(
+                f"The {chosen.architecture} trains in fp32, uncompiled, in one process."
+            )
+        with _metered(country, 0) as energy:
+            found = train_on_patches(chosen, data, device, out, progress)
+            kwh, co2e_kg = energy()
+        return TrainResult(recipe=chosen, kwh=kwh, co2e_kg=co2e_kg, **found)
+    data = data or "cifar10"
 
     import torch
 
@@ -98,7 +113,7 @@ def run_train(
             classes = load_classes(data, chosen.image_size, progress)
         training = classes.training
         batches = Batches(training, chosen, processes.device, processes.rank, processes.n)
-        fields = {k: x for k, x in msgspec.to_builtins(chosen).items() if k != "description"}
+        fields = settings_of(chosen)
         data_hash = digest(classes.names, training.labels, training.pixels)
         run = fields | {"data": data_hash, "precision": precision, "processes": processes.n}
         run["compile"] = compile

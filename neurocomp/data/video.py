@@ -1,0 +1,62 @@
+"""A video file, or a folder of frames. Frames are decoded as they are needed."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from PIL import Image
+
+from neurocomp.data.files import sha256
+from neurocomp.data.images import MAX_PIXELS, ImageSource, load_images
+from neurocomp.errors import InputError
+
+MAX_FRAMES = 100_000
+
+
+@dataclass(frozen=True)
+class Video:
+    frames: Callable[[], Iterator[Image.Image]]  # from the first, in RGB
+    n_frames: int
+    size: tuple[int, int]  # width and height
+    digest: str
+
+
+def load_video(source: ImageSource, fewest: int) -> Video:
+    """From a file that FFmpeg reads, or from images in order. Every frame is decoded once here."""
+    if isinstance(source, str | os.PathLike) and (path := Path(source).expanduser()).is_file():
+        frames: Callable[[], Iterator[Image.Image]] = partial(_decoded, path)
+        sizes, identity = [x.size for x in islice(frames(), MAX_FRAMES + 1)], sha256(path)
+    else:
+        images = load_images(source, MAX_FRAMES)
+        sizes, identity = [*images.sizes], images.digest
+
+        def frames() -> Iterator[Image.Image]:
+            return map(images.picture, range(len(images)))
+
+    if not fewest <= len(sizes) <= MAX_FRAMES:
+        count = f"{len(sizes):,} frame{'s' * (len(sizes) != 1)}" if len(sizes) < fewest else "more"
+        raise InputError(
+            f"The video test takes {fewest} to {MAX_FRAMES:,} frames, and this has {count}."
+        )
+    if odd := next((k for k, size in enumerate(sizes) if size != sizes[0]), 0):
+        raise InputError(f"Frame {odd + 1} is {sizes[odd]} pixels, and the first {sizes[0]}.")
+    return Video(frames, len(sizes), sizes[0], identity)
+
+
+def _decoded(path: Path) -> Iterator[Image.Image]:
+    try:
+        import av
+    except ImportError as error:
+        raise InputError('A video file needs the extra `video`: pip install ".[video]"') from error
+    try:
+        with av.open(path.absolute()) as container:
+            for stream in container.streams.video[:1]:
+                if stream.width * stream.height > MAX_PIXELS:
+                    raise InputError(f"The frames of {path} have more than {MAX_PIXELS:,} pixels.")
+                for frame in container.decode(stream):
+                    yield frame.to_image().rotate(frame.rotation, expand=True)
+    except av.FFmpegError as error:
+        raise InputError(f"Cannot read the video {path}: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""Invariance scores, their stimuli, and adversarial accuracy."""

@@ -1,0 +1,67 @@
+"""Invariance as terminal tables and as files."""
+
+from pathlib import Path
+
+import numpy as np
+from rich.console import Group, RenderableType
+
+from neurocomp.report.output import write_csv, write_figure
+from neurocomp.report.terminal import heading, notes, number, table
+from neurocomp.workflows.invariance import InvarianceResult, Profile
+
+_FIGURES = ("invariance", "class_rdms", "against_brain")
+FILES = ("layers.csv", "values.csv", *(f"{x}.{kind}" for x in _FIGURES for kind in ("png", "pdf")))
+
+
+def meaning(result: InvarianceResult) -> str:
+    if result.top is None:
+        return "A score is Eq. 6.2, averaged: 1 is no change, and 0 as much as between images."
+    return (
+        f"A score is the mean over the top {result.top:.0%} of units of the firing rate along a "
+        "trajectory, over the global rate of 1%: at most 100."
+    )
+
+
+def show(result: InvarianceResult) -> Group:
+    parts = [part for profile in result.profiles for part in _profile(result, profile)]
+    lines = [meaning(result)] + [f"τ_A is each layer's with {result.against}."] * bool(
+        result.against
+    )
+    return Group(*parts[1:], *notes([*lines, *result.notes, *result.caveats]))
+
+
+def _profile(result: InvarianceResult, profile: Profile) -> list[RenderableType]:
+    of_units, rows = result.top is not None, []
+    digits = 1 if of_units else 3
+    for x in profile.layers:
+        score, low, median, high = (f"{value:.{digits}f}" for value in (x.score, *x.quartiles))
+        cells = [score, median, f"{low} to {high}"] if x.n_scored else ["constant", "", ""]
+        units = [f"{x.n_scored:,}", f"{x.n_dead:,}"] * of_units
+        rows.append([x.name, *cells, *units, *[number(x.tau_a)] * bool(result.against)])
+    columns = ["Layer", "Score", "Median", "Quartiles", *["Units", "Dead"] * of_units]
+    stimuli = {"augmentation": "images", "grating": "gratings", "video": "patches"}[result.test]
+    return [
+        "",
+        heading(f"{profile.model}: {profile.transformation}, {profile.n_stimuli:,} {stimuli}\n"),
+        table([*columns, *["τ_A"] * bool(result.against)], rows),
+    ]
+
+
+def write(result: InvarianceResult, out: Path) -> None:
+    from neurocomp.report.invariance_figures import figures
+
+    keys = ["model", "transformation", "layer"]
+    layers = [([p.model, p.transformation, x.name], x) for p in result.profiles for x in p.layers]
+    columns = ["score", "quartile_1", "median", "quartile_3", "n_scored", "n_dead", "tau_a"]
+    rows = ([*key, x.score, *x.quartiles, x.n_scored, x.n_dead, x.tau_a] for key, x in layers)
+    write_csv(out / "layers.csv", keys + columns, rows)
+    values = (
+        [*key, item, value]
+        for key, x in layers
+        for item, value in zip(
+            result.images or range(len(x.values)), np.round(x.values, 6).tolist(), strict=True
+        )
+    )
+    write_csv(out / "values.csv", [*keys, "image" if result.images else "unit", "score"], values)
+    for name, figure in figures(result, meaning(result)).items():
+        write_figure(out / name, figure)

@@ -1,0 +1,128 @@
+"""The thesis's figures 6.1 to 6.3 and 6.6, and invariance against similarity to the brain."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from neurocomp.errors import choose
+from neurocomp.report.style import axes, captioned, colour, literal, new_figure, sparse_ticks
+from neurocomp.workflows.invariance import InvarianceResult, Profile
+
+
+def plot_invariance(
+    result: InvarianceResult, transformation: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """A box a layer and model, over images or units, with the score as a dot."""
+    ax, profiles = axes(ax, 8, 3.8), _under(result, transformation)
+    width = 0.8 / len(profiles)
+    for k, profile in enumerate(profiles):
+        x = np.arange(len(profile.layers)) + (k + 0.5) * width - 0.4
+        ax.boxplot(
+            [layer.values[~np.isnan(layer.values)] for layer in profile.layers],
+            positions=x,
+            widths=0.8 * width,
+            whis=(5, 95),
+            showfliers=False,
+            showcaps=False,
+            manage_ticks=False,
+            patch_artist=True,
+            boxprops={"facecolor": (colour(k), 0.35), "edgecolor": colour(k)},
+            medianprops={"color": colour(k)},
+            whiskerprops={"color": colour(k)},
+        )
+        scores = [layer.score for layer in profile.layers]
+        ax.plot(
+            x,
+            scores,
+            "o-",
+            color=colour(k),
+            markersize=4,
+            linewidth=1,
+            zorder=3,
+            label=literal(profile.model),
+        )
+    longest = max(([layer.name for layer in x.layers] for x in profiles), key=len)
+    alike = all(layer.name == longest[k] for x in profiles for k, layer in enumerate(x.layers))
+    names = longest if alike else ["pixels", *map(str, range(1, len(longest)))]
+    ax.set_xticks(*sparse_ticks(names), rotation=45, ha="right", rotation_mode="anchor")
+    ax.set(
+        xlabel="Layer",
+        ylabel=_label(result),
+        title=f"{result.test.capitalize()}: {profiles[0].transformation}",
+    )
+    ax.legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def plot_class_rdm(result: InvarianceResult, profile: Profile, ax: Axes | None = None) -> Axes:
+    """The last layer's distances between classes, on one scale for all of the result's models."""
+    ax, every = axes(ax, 4.6, 4.2), np.array([x.class_rdm for x in result.profiles if x.class_rdm])
+    image = ax.imshow(
+        np.array(profile.class_rdm), vmin=every.min(), vmax=every.max(), cmap="viridis"
+    )
+    ax.set_xticks(
+        *sparse_ticks(result.classes or ()), rotation=45, ha="right", rotation_mode="anchor"
+    )
+    ax.set_yticks(*sparse_ticks(result.classes or ()))
+    ax.set_title(literal(f"{profile.model}, {profile.layers[-1].name}"), fontsize=10)
+    ax.figure.colorbar(image, ax=ax, shrink=0.7, label="Relative squared distance")
+    return ax
+
+
+def plot_against_brain(
+    result: InvarianceResult, transformation: str | None = None, ax: Axes | None = None
+) -> Axes:
+    """A dot a layer, which grows with its depth."""
+    ax, profiles = axes(ax, 7, 4.4), _under(result, transformation)
+    for k, profile in enumerate(profiles):
+        x, y = np.array([(layer.score, layer.tau_a) for layer in profile.layers]).T
+        ax.plot(x, y, color=colour(k), linewidth=0.7, alpha=0.5)
+        ax.scatter(x, y, np.linspace(6, 70, len(x)), colour(k), label=literal(profile.model))
+    ax.set(
+        xlabel=f"{_label(result)}: {profiles[0].transformation}",
+        ylabel=f"Kendall $\\tau_A$ with {result.against}",
+    )
+    ax.legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+    return ax
+
+
+def figures(result: InvarianceResult, meaning: str) -> dict[str, Figure]:
+    """Those that the result allows, by file name, with their captions."""
+    changes = [*dict.fromkeys(x.transformation for x in result.profiles)]
+    over = "images" if result.top is None else "units"
+    panels = [
+        (
+            "invariance",
+            plot_invariance,
+            f"Dots are scores; boxes span the quartiles over {over}, and whiskers 5% to 95%.",
+        )
+    ]
+    panels += [("against_brain", plot_against_brain, "Deeper layers have larger dots.")] * bool(
+        result.against
+    )
+    found = {}
+    for name, plot, caption in panels:
+        grid = new_figure(8.5, 0.7 + 3.3 * len(changes)).subplots(len(changes), squeeze=False)
+        for ax, change in zip(grid.flat, changes, strict=True):
+            plot(result, change, ax)
+        found[name] = captioned(ax, [caption, meaning, *result.caveats])
+    if profiles := [x for x in _under(result, None) if x.class_rdm]:
+        columns = min(3, len(profiles))
+        figure = new_figure(4.6 * columns, 0.5 + 3.7 * (rows := -(-len(profiles) // columns)))
+        for k, profile in enumerate(profiles, 1):
+            ax = plot_class_rdm(result, profile, figure.add_subplot(rows, columns, k))
+        caption = (
+            "The mean squared distance between images of two classes, over that between any images."
+        )
+        found["class_rdms"] = captioned(ax, [caption, *result.caveats])
+    return found
+
+
+def _under(result: InvarianceResult, transformation: str | None) -> list[Profile]:
+    names = [*dict.fromkeys(x.transformation for x in result.profiles)]
+    chosen = choose("transformation", transformation or names[0], names)
+    return [x for x in result.profiles if x.transformation == chosen]
+
+
+def _label(result: InvarianceResult) -> str:
+    return "Invariance score" if result.top is None else "Local / global firing rate"

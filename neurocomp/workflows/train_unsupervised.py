@@ -1,0 +1,48 @@
+"""`neurocomp train` for Goodfellow et al.'s networks, which take seconds and keep no state."""
+
+import os
+import time
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+
+from neurocomp.data.classes import load_labelled
+from neurocomp.data.datasets import PHOTOGRAPHS, sample_photographs
+from neurocomp.data.tensor_files import write_tensors
+from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, Card, write_network
+from neurocomp.networks.devices import pick_device
+from neurocomp.progress import Progress
+from neurocomp.training.greedy import sample_patches, train_greedily
+from neurocomp.training.recipes import PatchRecipe, settings_of
+from neurocomp.training.state import KIND, resume
+from neurocomp.workflows.provenance import provenance
+
+
+def train_on_patches(
+    recipe: PatchRecipe,
+    data: str | os.PathLike[str] | None,
+    device_name: str,
+    out: Path,
+    progress: Progress,
+) -> dict[str, Any]:
+    """Write the model to `out`. Returns the fields of the result that apply."""
+    device, started = pick_device(device_name), time.monotonic()
+    images = sample_photographs() if data is None else load_labelled(data)
+    state = resume(out, settings_of(recipe) | {"data": images.digest}, [MODEL_FILE, "result.json"])
+    patches = sample_patches(images, recipe)
+    write_tensors(out / CHECKPOINT_FILE, {}, KIND, state=msgspec.json.encode(state).decode())
+    with torch.random.fork_rng([device] * (device.type == "cuda")), torch.enable_grad():
+        network, errors = train_greedily(patches, recipe, device, progress)
+    card = Card(recipe.architecture, (), recipe.patch, settings_of(recipe), images.digest)
+    write_network(out / MODEL_FILE, card, network.state_dict())
+    return {
+        "data": PHOTOGRAPHS if data is None else Path(data).resolve().name,
+        "n_training": recipe.patches,
+        "n_parameters": sum(p.numel() for p in network.parameters()),
+        "loss": errors,
+        "hours": (time.monotonic() - started) / 3600,
+        "notes": ["Goodfellow et al. give no settings for training, so these are neurocomp's own."],
+        "provenance": provenance(device=device.type, hashes={"data": images.digest}),
+    }
