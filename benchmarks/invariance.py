@@ -1,4 +1,4 @@
-"""The invariance measures against their forward passes, and against plain torch. Images are noise."""
+"""The invariance measures against their forward passes, and plain torch. Images are noise."""
 
 import tempfile
 from pathlib import Path
@@ -41,13 +41,16 @@ def seconds_of(images, **options):
 
 
 def augmentation(folder, n):
-    seconds, peak = in_new_process(seconds_of, images=write_images(folder / str(n), n))
     runner = Runner(resolve(MODEL, None, 0).build(), Settings.checked())
     x, names = runner.prepare(torch.rand(40, 3, 32, 32)), [layer.name for layer in runner.layers]
-    forward, _ = timed(lambda: [runner.run(x, names, lambda *_: None) for _ in range(150)], 3)
-    remark = (
-        f"{seconds / (forward * n / 1000):.2f}x its {6 * n:,} forward passes; peak {peak:.2f} GB"
-    )
+
+    def passes():  # half of them before, and half after, against a drift in the machine's speed
+        return timed(lambda: [runner.run(x, names, lambda *_: 0) for _ in range(3 * n // 40)], 1)[0]
+
+    forward = passes()
+    seconds, peak = in_new_process(seconds_of, images=write_images(folder / str(n), n))
+    forward += passes()
+    remark = f"{seconds / forward:.2f}x its {6 * n:,} forward passes; peak {peak:.2f} GB"
     report(f"augmentation invariance, {n:,} images", seconds, None, remark)
 
 

@@ -54,9 +54,9 @@ def _decoded(path: Path) -> Iterator[Image.Image]:
     try:
         with av.open(path.absolute()) as container:
             for stream in container.streams.video[:1]:
-                if stream.width * stream.height > MAX_PIXELS:
-                    raise InputError(f"The frames of {path} have more than {MAX_PIXELS:,} pixels.")
                 for frame in container.decode(stream):
+                    if frame.width * frame.height > MAX_PIXELS:
+                        raise InputError(f"{path} has frames of over {MAX_PIXELS:,} pixels.")
                     yield frame.to_image().rotate(frame.rotation, expand=True)
     except av.FFmpegError as error:
         raise InputError(f"Cannot read the video {path}: {error.strerror}") from error

@@ -143,7 +143,7 @@ def run_invariance(
     for profile in profiles:
         if constant := [layer.name for layer in profile.layers if not layer.n_scored]:
             notes.append(
-                f"{profile.model}: {listing(constant)} is constant over these stimuli, and has no score."
+                f"{profile.model}: {listing(constant)} is constant here, and has no score."
             )
     if against:
         rdms, _ = sources.compute(names, seen, progress)
