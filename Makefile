@@ -8,7 +8,7 @@ demo: .venv/installed
 
 # Tests of real data that cannot be had are skipped, so a failed download does not stop the rest.
 test: .venv/installed-dev
-	-$(BIN)/neurocomp fetch kriegeskorte92 cichy92 miyawaki bsds45 >/dev/null
+	-$(BIN)/neurocomp fetch kriegeskorte92 cichy92 miyawaki bsds45 global_salience >/dev/null
 	$(BIN)/pytest
 
 lint: .venv/installed-dev
@@ -23,6 +23,8 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.prf
 	$(BIN)/python -m benchmarks.scans
 	$(BIN)/python -m benchmarks.training
+	$(BIN)/python -m benchmarks.invariance
+	$(BIN)/python -m benchmarks.global_salience
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -21,6 +21,7 @@ from neurocomp.report import adversarial as adversarial_report
 from neurocomp.report import catalogue as catalogue_report
 from neurocomp.report import cka as cka_report
 from neurocomp.report import features as features_report
+from neurocomp.report import global_salience as global_report
 from neurocomp.report import invariance as invariance_report
 from neurocomp.report import prf as prf_report
 from neurocomp.report import regularization as regularization_report
@@ -35,6 +36,7 @@ from neurocomp.workflows import (
     cka,
     features,
     glm,
+    global_salience,
     invariance,
     prf_fit,
     prf_identify,
@@ -62,7 +64,7 @@ _INPUTS: tuple[str, ...] = (
     "fixations",
 )
 _INPUTS += ("bold", "apertures", "events", "confounds", "conditions", "mask", "data", "runs")
-_INPUTS += ("video", "training_images", "classes")
+_INPUTS += ("video", "training_images", "classes", "trials")
 
 
 def _with_out(
@@ -147,6 +149,9 @@ run_invariance = _with_out(
 )
 run_adversarial = _with_out(
     adversarial.run_adversarial, adversarial_report.write, adversarial_report.FILES
+)
+run_global_salience = _with_out(
+    global_salience.run_global_salience, global_report.write, global_report.FILES
 )
 run_train = _with_out(train.run_train, train_report.write, train_report.FILES, trains=True)
 run_regularization = _with_out(

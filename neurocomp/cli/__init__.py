@@ -8,6 +8,7 @@ from neurocomp.cli import (
     catalogue,
     cka,
     features,
+    global_salience,
     invariance,
     prf_identify,
     rsa,
@@ -31,6 +32,7 @@ app.command("prf-fit", cls=ManyValues)(scans.prf_fit_command)
 app.command("searchlight")(scans.searchlight_command)
 app.command("salience")(salience.command)
 app.command("salience-train")(salience.train_command)
+app.command("global-salience")(global_salience.command)
 app.command("invariance")(invariance.command)
 app.command("adversarial")(invariance.adversarial_command)
 app.command("train")(train.command)

@@ -74,6 +74,13 @@ class Recording(Entry):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Choices(Entry):
+    """Tables of which of two images people looked at."""
+
+    files: list[File]
+
+
+@dataclass(frozen=True, kw_only=True)
 class SalienceModel(Entry):
     caveat: str
     needs: list[str] = field(default_factory=list)  # checkpoints
@@ -115,6 +122,10 @@ def checkpoints() -> dict[str, Checkpoint]:
 
 def crops() -> dict[str, Crops]:
     return _read("stimuli/cropped", Crops)
+
+
+def choices() -> dict[str, Choices]:
+    return _read("stimuli/choices", Choices)
 
 
 def recordings() -> dict[str, Recording]:

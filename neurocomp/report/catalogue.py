@@ -18,6 +18,7 @@ def show_listing(listing: Listing) -> Group:
     sections = {
         "Brain data for rsa (--dataset)": (listing.datasets, {}),
         "Brain data for prf-identify (--dataset)": (listing.identification_datasets, {}),
+        "Eye tracking for global-salience": (listing.eye_tracking, {}),
         "Images": (listing.stimuli, {}),
         "Maps (--map)": (listing.maps, listing.other_maps),
         "Models (--model)": (listing.models, listing.other_models),
@@ -36,7 +37,7 @@ def show_listing(listing: Listing) -> Group:
 
 def write_listing(listing: Listing, out: Path) -> None:
     kinds = {
-        "dataset": [*listing.datasets, *listing.identification_datasets],
+        "dataset": [*listing.datasets, *listing.identification_datasets, *listing.eye_tracking],
         "stimuli": listing.stimuli,
         "model": listing.models,
         "map": listing.maps,

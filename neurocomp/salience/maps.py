@@ -28,6 +28,7 @@ MapSource = str | os.PathLike[str]
 
 PLAIN_MAPS = {
     "contrast": "Local RMS contrast: the SD of luminance in a Gaussian window",
+    "gbvs": "Graph-based visual salience (Harel et al. 2007), with its author's settings",
     "luminance": "The grey values themselves, as a baseline",
 }
 _IMAGES_AT_ONCE = 16
@@ -84,17 +85,20 @@ class Map:
     def _computed(self, images: Images, batch: Sequence[int]) -> Iterator[np.ndarray]:
         """Each image has its own entry in the cache. The first miss computes the whole batch."""
         maps = cache(lambda: self._mapper([*thread_map(images.picture, batch)]))
+        if not self.settings.cache:  # spares hashing the images
+            yield from maps()
+            return
 
         def compute(place: int) -> tuple[str, np.ndarray]:
             return self.name, maps()[place]
 
         for place, k in enumerate(batch):
             key = digest(self._identity, images.digests[k])
-            yield cached(key, str, partial(compute, place), self.settings.cache)[1]
+            yield cached(key, str, partial(compute, place))[1]
 
     @cached_property
     def _identity(self) -> str:
-        code = code_digest(("salience", "data"), ("torch", "pillow"))
+        code = code_digest(("salience", "data"), ("torch", "pillow", "scipy"))
         if self.weights:  # the same map whatever the radius, so a sweep over it shares the cache
             used = self.settings.pixels_per_degree, self.settings.precision, self.settings.device
             return digest(code, sha256(self.weights), used)
@@ -102,6 +106,10 @@ class Map:
 
     @cached_property
     def _mapper(self) -> "Mapper":
+        if self.kind == "gbvs":
+            from neurocomp.salience.gbvs import gbvs
+
+            return lambda pictures: [*thread_map(gbvs, pictures)]
         from neurocomp.salience.computing import contrast_mapper, learnt_mapper
 
         if self.weights:

@@ -57,12 +57,12 @@ def information_gain(density: np.ndarray, baseline: np.ndarray, fixations: np.nd
 
 def auc(density: np.ndarray, fixations: np.ndarray) -> float:
     """The chance that a fixated pixel outranks any pixel. A tie counts half."""
-    return _outranks(_at(density, fixations), density.ravel())
+    return outranks(_at(density, fixations), density.ravel())
 
 
 def shuffled_auc(density: np.ndarray, fixations: np.ndarray, elsewhere: np.ndarray) -> float:
     """As `auc`, against the places of the fixations on other images, which cancels centre bias."""
-    return _outranks(_at(density, fixations), _at(density, elsewhere))
+    return outranks(_at(density, fixations), _at(density, elsewhere))
 
 
 def nss(density: np.ndarray, fixations: np.ndarray) -> float:
@@ -78,6 +78,22 @@ def cc(density: np.ndarray, empirical: np.ndarray) -> float:
 def kl(density: np.ndarray, empirical: np.ndarray) -> float:
     """Σ empirical · ln(empirical / density), in nats. Both must sum to 1."""
     return float(np.sum(empirical * np.log(_EPSILON + empirical / (density + _EPSILON))))
+
+
+def binned_kl(density: np.ndarray, fixations: np.ndarray, degree: float) -> float:
+    """Thesis Eq. 7.6: `kl` in bins of `degree` pixels, after a blur of one bin on both sides."""
+    from scipy.ndimage import gaussian_filter
+
+    down, across = (
+        np.arange(n) * (k := max(1, round(n / degree))) // n == np.c_[:k] for n in density.shape
+    )
+    rows, columns = _pixels(fixations, density.shape)
+    binned = (
+        down @ density.astype(float) @ across.T,
+        down[:, rows].astype(float) @ across[:, columns].T,
+    )
+    salience, fixated = (gaussian_filter(x, 1) for x in binned)
+    return kl(salience / salience.sum(), fixated / fixated.sum())
 
 
 def empirical_density(fixations: np.ndarray, shape: tuple[int, ...], sigma: float) -> np.ndarray:
@@ -104,7 +120,8 @@ def _z_scores(values: np.ndarray) -> np.ndarray:
     return (values - values.mean()) / values.std() if np.ptp(values) else np.zeros_like(values)
 
 
-def _outranks(positives: np.ndarray, negatives: np.ndarray) -> float:
-    ordered = np.sort(negatives)
+def outranks(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """The area under the ROC curve."""
+    ordered, positives = np.sort(negatives), np.sort(positives)
     below, up_to = (np.searchsorted(ordered, positives, side) for side in ("left", "right"))
     return float((below + up_to).mean() / (2 * len(ordered)))

@@ -45,6 +45,7 @@ class Listing:
     maps: list[Item]
     other_maps: dict[str, str]
     recipes: dict[str, str]
+    eye_tracking: list[Item]
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ def run_list() -> Listing:
         [item(*entry) for entry in catalogue.salience_models().items()],
         PLAIN_MAPS,
         {name: load_recipe(name).description for name in catalogue.recipes()},
+        [item(*entry) for entry in catalogue.choices().items()],
     )
 
 
@@ -91,6 +93,7 @@ def run_fetch(
     data |= {name: [entry.file] for name, entry in catalogue.stimuli().items()}
     data |= {name: [entry.file] for name, entry in catalogue.recordings().items()}
     data |= {name: entry.files for name, entry in catalogue.crops().items()}
+    data |= {name: entry.files for name, entry in catalogue.choices().items()}
     checkpoints = catalogue.checkpoints()
     weights = {name: [name] for name in checkpoints}
     weights |= {name: entry.needs for name, entry in catalogue.salience_models().items()}

@@ -1,0 +1,92 @@
+"""The thesis's figures 7.2b, 7.4, 7.5, 7.9 and 7.13."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from neurocomp.report.style import COLOURS, axes, captioned, colour, literal, new_figure
+from neurocomp.salience.choice_analyses import Correlation
+from neurocomp.workflows.global_salience import GlobalSalienceResult
+
+_SCORE = "Global salience (log odds)"
+_AXES = {
+    "dwell": (_SCORE, "Share of dwell time"),
+    "divergence": (_SCORE, "KL divergence of first fixations (nats)"),
+    "mass": ("Global salience, left − right (log odds)", "Relative salience mass, left − right"),
+}
+_MOST_DOTS = 20_000
+
+
+def plot_scores(result: GlobalSalienceResult, ax: Axes | None = None) -> Axes:
+    """Every image's score and interval, in rank order, coloured by category."""
+    ax = axes(ax, 8, 4)
+    scores, (low, high) = (
+        np.array([*result.scores.values()]),
+        np.transpose([*result.intervals.values()]),
+    )
+    ranks, groups = (-scores).argsort().argsort() + 1, {"": np.full(len(scores), True)}
+    if 0 < len(result.categories) <= len(COLOURS):
+        groups = {
+            x.name: np.array(result.image_measures["category"]) == x.name for x in result.categories
+        }
+    for k, (name, own) in enumerate(groups.items()):
+        ax.vlines(ranks[own], low[own], high[own], colour(k), linewidth=0.8, alpha=0.4)
+        ax.plot(ranks[own], scores[own], "o", color=colour(k), markersize=3, label=literal(name))
+    ax.axhline(0, color="0.7", linewidth=0.8, zorder=0)
+    ax.set(xlabel="Image, by rank", ylabel=_SCORE)
+    if "" not in groups:
+        ax.legend(frameon=False, ncols=3, markerscale=2)
+    return ax
+
+
+def plot_side_bias(result: GlobalSalienceResult, ax: Axes | None = None) -> Axes:
+    """Each subject's coefficient against their share of first fixations on the right."""
+    ax = axes(ax, 4.8, 4)
+    ax.scatter(
+        [100 * x.share_right for x in result.subjects],
+        [x.bias for x in result.subjects],
+        18,
+        colour(0),
+    )
+    ax.axhline(0, color="0.7", linewidth=0.8, zorder=0)
+    ax.axvline(50, color="0.7", linewidth=0.8, zorder=0)
+    ax.set(xlabel="First fixations on the right (%)", ylabel="Side bias (log odds)", xlim=(-2, 102))
+    return ax
+
+
+def plot_correlation(found: Correlation, ax: Axes | None = None) -> Axes:
+    """One of a result's `correlations`, with the least-squares line."""
+    ax, step = axes(ax, 4.8, 4), found.n // _MOST_DOTS + 1
+    many = found.n > 1000
+    ax.scatter(
+        found.scores[::step],
+        found.values[::step],
+        3 if many else 14,
+        colour(0),
+        alpha=0.25 if many else 0.8,
+        linewidths=0,
+        rasterized=many,
+    )
+    if np.isfinite(found.r):
+        ends = np.array([found.scores.min(), found.scores.max()])
+        ax.plot(ends, np.polyval(np.polyfit(found.scores, found.values, 1), ends), color=colour(5))
+    ax.set(xlabel=_AXES[found.measure][0], ylabel=_AXES[found.measure][1])
+    ax.set_title(literal(f"{found.map}: " * bool(found.map) + f"r = {found.r:.2f}"), fontsize=11)
+    return ax
+
+
+def figures(result: GlobalSalienceResult) -> dict[str, Figure]:
+    """Those that the result allows, by file name, with their captions."""
+    credit = ["Data: Hernández-García et al. (2020), CC BY-NC-SA 4.0."] * bool(result.dataset)
+    found = {
+        "scores": captioned(plot_scores(result), ["Lines are 95% intervals.", *credit]),
+        "side_bias": captioned(plot_side_bias(result), ["A dot is a subject.", *credit]),
+    }
+    for measure in _AXES:
+        if own := [x for x in result.correlations if x.measure == measure]:
+            grid = new_figure(4.8 * len(own), 4.2).subplots(1, len(own), squeeze=False, sharey=True)
+            for ax, x in zip(grid.flat, own, strict=True):
+                plot_correlation(x, ax)
+            dot = "A dot is a trial." if measure == "mass" else "A dot is an image."
+            found[measure] = captioned(ax, [dot, *credit, *result.caveats])
+    return found

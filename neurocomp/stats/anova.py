@@ -1,0 +1,55 @@
+"""A two-way repeated-measures ANOVA, with the Greenhouse-Geisser correction."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Effect:
+    name: str
+    f: float
+    df: tuple[float, float]  # times ε
+    epsilon: float
+    p: float
+    partial_eta_squared: float
+
+
+def repeated_measures(cells: np.ndarray, first: str, second: str) -> list[Effect]:
+    """Of (subjects, levels of the first factor, levels of the second).
+
+    An effect is the F test that its orthonormal contrasts have mean 0, with the subjects as error.
+    That equals statsmodels' AnovaRM, whose design would grow with the square of the subjects.
+    One whose contrasts do not vary is left out, as that of blocks is when shares sum to 1.
+    """
+    from scipy.linalg import helmert
+    from scipy.stats import f
+    from statsmodels.regression.linear_model import OLS
+
+    n, a, b = cells.shape
+    (mean_a, within_a), (mean_b, within_b) = (np.split(helmert(k, full=True), [1]) for k in (a, b))
+    contrasts = {
+        first: (within_a, mean_b),
+        second: (mean_a, within_b),
+        f"{first} × {second}": (within_a, within_b),
+    }
+    effects = []
+    for name, pair in contrasts.items():
+        z = cells.reshape(n, -1) @ np.kron(*pair).T
+        if not z.size or np.ptp(z, axis=0).max() <= 1e-9 * abs(cells).max():
+            continue
+        k, covariance = z.shape[1], np.atleast_2d(np.cov(z.T))
+        fit = OLS(z.ravel(), np.tile(np.eye(k), (n, 1)), hasconst=False).fit()
+        epsilon = float(np.trace(covariance) ** 2 / (k * np.sum(covariance**2)))
+        df = (epsilon * k, epsilon * k * (n - 1))
+        effects.append(
+            Effect(
+                name,
+                float(fit.fvalue),
+                df,
+                epsilon,
+                float(f.sf(fit.fvalue, *df)),
+                float(fit.rsquared),
+            )
+        )
+    return effects
