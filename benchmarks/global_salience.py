@@ -50,7 +50,7 @@ def dense(trials):
 def with_scikit_learn(x, y, subjects):
     model = LogisticRegression(solver="liblinear", fit_intercept=False)
     shuffled = KFold(5, shuffle=True, random_state=0)
-    search = GridSearchCV(model, {"C": GRID}, scoring="roc_auc", cv=shuffled)
+    search = GridSearchCV(model, {"C": GRID}, scoring="neg_log_loss", cv=shuffled)
     aucs = [
         cross_val_score(search, x, y, groups=groups, cv=folds, scoring="roc_auc", n_jobs=-1).mean()
         for folds, groups in [(shuffled, None), (GroupKFold(25), subjects)]

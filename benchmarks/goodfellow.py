@@ -20,11 +20,11 @@ def scores(recipe, top, video=None, **changes):
     found = []
     for seed in SEEDS:
         with tempfile.TemporaryDirectory() as folder:
-            run_train(recipe, seed=seed, out=folder, **changes)
+            patch = run_train(recipe, seed=seed, out=folder, **changes).recipe.patch
             profiles = run_invariance(Path(folder), test="grating", top=top).profiles
             if video:
                 profiles += run_invariance(
-                    Path(folder), test="video", video=video, top=top
+                    Path(folder), test="video", video=video, patch=patch, top=top
                 ).profiles
         found.append([[layer.score for layer in x.layers[1:]] for x in profiles])
     return np.array(found)

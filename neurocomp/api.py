@@ -17,19 +17,8 @@ from neurocomp.errors import InputError
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE
 from neurocomp.networks.network import Network
 from neurocomp.progress import is_first_process
-from neurocomp.report import adversarial as adversarial_report
-from neurocomp.report import catalogue as catalogue_report
-from neurocomp.report import cka as cka_report
-from neurocomp.report import features as features_report
-from neurocomp.report import global_salience as global_report
-from neurocomp.report import invariance as invariance_report
-from neurocomp.report import prf as prf_report
-from neurocomp.report import regularization as regularization_report
-from neurocomp.report import rsa as rsa_report
-from neurocomp.report import salience as salience_report
-from neurocomp.report import scans as scans_report
-from neurocomp.report import train as train_report
-from neurocomp.report.output import write_json
+from neurocomp.report import views  # noqa: F401
+from neurocomp.report.folder import FILES, write_folder
 from neurocomp.workflows import (
     adversarial,
     catalogue,
@@ -48,32 +37,30 @@ from neurocomp.workflows import (
     train,
 )
 from neurocomp.workflows.prf_models import PREFIX
+from neurocomp.workflows.result import load_result
 
-__all__ = ["Network", "RDMs", "load_rdms"]
+__all__ = ["Network", "RDMs", "load_rdms", "load_result"]
 
 R = TypeVar("R")
-_RESULT = "result.json"
-_INPUTS: tuple[str, ...] = (
-    "images",
-    "brain",
-    "model_rdms",
-    "model",
-    "map",
-    "responses",
-    "prfs",
-    "fixations",
+_INPUTS = (
+    *(
+        "images",
+        "training_images",
+        "video",
+        "classes",
+        "data",
+        "runs",
+        "model",
+        "model_rdms",
+        "map",
+    ),
+    *("brain", "responses", "prfs", "bold", "apertures", "events", "confounds", "conditions"),
+    *("mask", "fixations", "trials"),
 )
-_INPUTS += ("bold", "apertures", "events", "confounds", "conditions", "mask", "data", "runs")
-_INPUTS += ("video", "training_images", "classes", "trials")
 
 
-def _with_out(
-    workflow: Callable[..., R],
-    write: Callable[[R, Path], None] | None = None,
-    files: Collection[str] = (),
-    trains: bool = False,
-) -> Callable[..., R]:
-    """Add `out`, a folder for `files` and result.json. It is checked before the work starts."""
+def _with_out(workflow: Callable[..., R], trains: bool = False) -> Callable[..., R]:
+    """Add `out`, a folder for the result's files. It is checked before the work starts."""
     signature = inspect.signature(workflow)
     streams = "out" in signature.parameters  # the workflow writes what is too large to return
 
@@ -82,17 +69,18 @@ def _with_out(
         if out is None:
             return workflow(*args, **options)
         folder = Path(out).expanduser()
-        _check_folder(folder, [*files, _RESULT], signature.bind(*args, **options).arguments)
+        _check_folder(
+            folder,
+            [*signature.return_annotation.view.files, *FILES],
+            signature.bind(*args, **options).arguments,
+        )
         if not trains and (folder / CHECKPOINT_FILE).exists():
             raise InputError(
                 f"{folder} holds a training run, whose result must stay. Use another --out."
             )
         result = workflow(*args, **options, **({"out": folder} if streams else {}))
-        if trains and not is_first_process():
-            return result
-        if write:
-            write(result, folder)
-        write_json(folder / _RESULT, result)  # last, so that it marks a finished run
+        if is_first_process() or not trains:
+            write_folder(result, folder)
         return result
 
     if not streams:
@@ -131,33 +119,19 @@ def _paths(option: Any) -> Iterator[Path]:
             yield path if path.is_dir() else split_name(option)[0]
 
 
-run_rsa = _with_out(rsa.run_rsa, rsa_report.write, rsa_report.FILES)
-run_prf_identify = _with_out(prf_identify.run_prf_identify, prf_report.write, prf_report.FILES)
-run_salience = _with_out(salience.run_salience, salience_report.write, salience_report.FILES)
-run_salience_train = _with_out(
-    salience_train.run_salience_train,
-    salience_report.write_training,
-    salience_report.TRAINING_FILES,
-)
-run_glm = _with_out(glm.run_glm, scans_report.write_glm, scans_report.GLM_FILES)
-run_prf_fit = _with_out(prf_fit.run_prf_fit, scans_report.write_fit, scans_report.FIT_FILES)
-run_searchlight = _with_out(
-    searchlight.run_searchlight, scans_report.write_searchlight, scans_report.SEARCHLIGHT_FILES
-)
-run_invariance = _with_out(
-    invariance.run_invariance, invariance_report.write, invariance_report.FILES
-)
-run_adversarial = _with_out(
-    adversarial.run_adversarial, adversarial_report.write, adversarial_report.FILES
-)
-run_global_salience = _with_out(
-    global_salience.run_global_salience, global_report.write, global_report.FILES
-)
-run_train = _with_out(train.run_train, train_report.write, train_report.FILES, trains=True)
-run_regularization = _with_out(
-    regularization.run_regularization, regularization_report.write, regularization_report.FILES
-)
-run_features = _with_out(features.run_features, features_report.write, features_report.FILES)
-run_cka = _with_out(cka.run_cka, cka_report.write, cka_report.FILES)
-run_list = _with_out(catalogue.run_list, catalogue_report.write_listing, catalogue_report.FILES)
+run_rsa = _with_out(rsa.run_rsa)
+run_prf_identify = _with_out(prf_identify.run_prf_identify)
+run_glm = _with_out(glm.run_glm)
+run_prf_fit = _with_out(prf_fit.run_prf_fit)
+run_searchlight = _with_out(searchlight.run_searchlight)
+run_salience = _with_out(salience.run_salience)
+run_salience_train = _with_out(salience_train.run_salience_train)
+run_global_salience = _with_out(global_salience.run_global_salience)
+run_invariance = _with_out(invariance.run_invariance)
+run_adversarial = _with_out(adversarial.run_adversarial)
+run_train = _with_out(train.run_train, trains=True)
+run_regularization = _with_out(regularization.run_regularization)
+run_features = _with_out(features.run_features)
+run_cka = _with_out(cka.run_cka)
+run_list = _with_out(catalogue.run_list)
 run_fetch = _with_out(catalogue.run_fetch)

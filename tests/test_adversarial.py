@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -69,10 +71,13 @@ def test_a_run_without_cross_entropy_is_read_by_its_class_means(cli, classes, pi
     run_train(data=classes, invariance=0.5, class_invariance=0.5, out=tmp_path / "run", **options)
     with pytest.raises(InputError, match="--training-images"):
         run_adversarial(tmp_path / "run", images=classes)
-    [found] = run_adversarial(tmp_path / "run", images=classes, training_images=classes).models
+    shutil.copytree(
+        classes, training := tmp_path / "training", ignore=shutil.ignore_patterns("0.png")
+    )
+    [found] = run_adversarial(tmp_path / "run", images=classes, training_images=training).models
     images = np.concatenate(pixels[::-1])
     f = run_features(tmp_path / "run", images=images, export="activations").activations["conv6"]
-    means = f.reshape(2, 30, -1).mean(axis=1)
+    means = f.reshape(2, 30, -1)[:, 1:].mean(axis=1)
     nearest = ((f.reshape(60, 1, -1) - means) ** 2).sum(axis=2).argmin(axis=1)
     np.testing.assert_equal(found.correct[:, 0], nearest == np.arange(60) // 30)
 

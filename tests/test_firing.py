@@ -75,8 +75,8 @@ def test_the_gratings_and_their_trajectories_are_those_of_the_slides(k):
 
 
 def video_of(n_frames, n_patches):
-    clip = load_video(np.zeros((n_frames, 4, 4 * n_patches, 3), np.uint8), 1)
-    return trajectories.patches(clip, 4, None, n_patches)
+    clip = load_video(np.zeros((n_frames, 4, 4, 3), np.uint8), 1)
+    return trajectories.patches(clip, [(0, 0, 4, 4)] * n_patches, 4)
 
 
 @given(
@@ -110,6 +110,13 @@ def test_units_are_the_channels_at_the_centre(shape, place):
     assert torch.equal(firing.central_units(output)[1], output[1][place])
 
 
+def test_a_cube_has_its_channels_where_the_networks_other_maps_do():
+    probe, _ = probe_of(resolve("untrained:torchvision:swin_t", 64, 0), Settings.checked(), silent)
+    cube = torch.rand(1, 4, 4, 4)
+    assert torch.equal(firing.central_units(cube, probe.channels_last)[0], cube[0, 2, 2])
+    assert torch.equal(firing.central_units(cube)[0], cube[0, :, 2, 2])
+
+
 def test_responses_on_disk_give_the_same_scores():
     probe, _ = probe_of(resolve("pixels", SIZE, 0), Settings.checked(), silent)
     a, b = (firing.layer_scores(replace(probe, storage=x), GRATINGS, int) for x in (1e9, 1e3))
@@ -121,7 +128,7 @@ def test_a_real_clip_scores_the_same_as_its_frames(tmp_path):
     frames = [*load_video(clip, 11).frames()]
     for k, frame in enumerate(frames):
         frame.save(tmp_path / f"frame{k}.png")
-    options = {"test": "video", "patch": 4, "input_size": 4}
+    options = {"test": "video", "input_size": 4}
     file, folder = (run_invariance("pixels", video=x, **options) for x in (clip, tmp_path))
     assert len(frames) == 24 and file.layers[0].score == folder.layers[0].score > 20
 
@@ -134,11 +141,9 @@ def test_a_still_scene_is_invariant_and_noise_is_not(tmp_path, rng):
             stream = container.add_stream("ffv1", rate=25, width=64, height=64, pix_fmt="bgr0")
             for frame in [*map(av.VideoFrame.from_ndarray, frames), None]:
                 container.mux(stream.encode(frame))
-        result = run_invariance(
-            "pixels", test="video", video=path, input_size=8, patches=100, batch_size=33
-        )
+        result = run_invariance("pixels", test="video", video=path, input_size=8, batch_size=33)
         scores.append(result.layers[0].score)
-    assert scores[0] == pytest.approx(100) and scores[1] < 15
+    assert scores[0] == pytest.approx(49) and scores[1] < 15  # one of 49 places fires throughout
 
 
 def test_unusable_videos_get_a_message(tmp_path, folder):
@@ -150,7 +155,7 @@ def test_unusable_videos_get_a_message(tmp_path, folder):
     (tmp_path / "text.mp4").write_text("no video")
     assert "Cannot read the video" in error(tmp_path / "text.mp4")
     assert "this has 1 frame." in error(folder / "item1.png")
-    assert "give 14 stimuli. A firing rate of 1% needs 100" in error(folder)
+    assert "give 686 stimuli. A firing rate of 1% needs 1,100" in error(folder)
     assert "--patch must be 2 to 32" in error(folder, patch=33)
     Image.new("RGB", (9, 9)).save(folder / "item3.png")
     assert "Frame 3 is (9, 9)" in error(folder)

@@ -74,6 +74,23 @@ def test_the_fit_and_its_intervals_equal_those_of_the_dense_design(c, n_trials, 
     assert astuple(result.evaluation.in_sample) == pytest.approx(expected, abs=0.02)
 
 
+def test_intervals_cover_the_truth_with_few_images():
+    inside = []
+    for seed in range(15):
+        table, true = simulated(400, 8, 4, seed)
+        low, high = np.transpose([*run_global_salience(table).intervals.values()])
+        inside += [*(low < true) & (true < high)]
+    assert np.mean(inside) > 0.88
+
+
+@pytest.mark.parametrize("design", ["between subjects", "one practised", "sixty", "empty"])
+def test_odd_blocks_leave_the_test_of_side(table, design):
+    blocks = {"between subjects": table.subject % 2, "one practised": table.index == 0}
+    blocks |= {"sixty": table.index % 60, "empty": ""}
+    found = run_global_salience(table.assign(block=blocks[design]), c=1).anovas[0]
+    assert (found.n_subjects, [x.name for x in found.effects]) == (6, ["side"])
+
+
 def test_intervals_cover_the_truth_and_noise_is_not_predicted(rng):
     table, true = simulated(3000, 150, 6)
     low, high = np.transpose([*run_global_salience(table).intervals.values()])
@@ -129,8 +146,9 @@ def test_a_column_of_left_choices_is_not_taken_for_right_ones(table):
 
 
 def test_the_fixation_filter(table):
-    duration, latency = np.full(300, 200.0), np.full(300, 240)
+    duration, latency = np.full(300, 200.0), np.full(300, 240.0)
     duration[:4], latency[4] = [49, 50, 900, 260], 20
+    duration[6] = latency[7] = np.nan
     table.loc[5, "choice"] = ""
     trials = load_trials(table.assign(fixation_duration=duration, latency=latency))
     assert np.flatnonzero(trials.choice == 0).tolist() == [0, 2, 4, 5]
@@ -161,6 +179,15 @@ def test_dwell_time_is_a_share_in_any_unit(table, cli, tmp_path):
         (lambda t: t.drop(columns="right"), "no column right"),
         (lambda t: t.drop(columns="choice"), "no column choice"),
         (lambda t: t.assign(choice="up"), "has up. A choice is"),
+        (lambda t: t.assign(choice=t.task), "has -1, 0, 1. A choice is"),
+        (lambda t: t.assign(choice=t.left.mask(t.index == 6, 99)), "trial 7, the choice 99"),
+        (
+            lambda t: t.assign(left=t.index % 2, right=1 - t.index % 2, choice=t.left % 2),
+            "sides or images",
+        ),
+        (lambda t: t.assign(left="x.png", right="x.jpg"), "share a name"),
+        (lambda t: t.assign(left="NA"), "no image: 'NA'"),
+        (lambda t: t.rename(columns={"choice": "response"}), "no column choice"),
         (lambda t: t.assign(choice="L"), "both sides"),
         (lambda t: t.assign(task=t.task.abs()), "must give a side"),
         (lambda t: t.assign(latency=0.24), "in ms"),

@@ -98,7 +98,7 @@ def test_a_constant_layer_gets_a_message(pictures, test, tmp_path):
     nn.init.zeros_(silent.weight), nn.init.constant_(silent.bias, 0.3)
     images = pictures if test == "augmentation" else None
     result = run_invariance(plain(silent), test=test, images=images, out=tmp_path)
-    assert result.layers[1].n_scored == 0 and "0 is constant" in result.notes[0]
+    assert result.layers[1].n_scored == 0 and "without a score: 0." in result.notes[0]
     assert "nan" not in (tmp_path / "layers.csv").read_text()
 
 
@@ -135,7 +135,8 @@ def test_each_layer_stands_beside_its_rsa_score(real_data):
         ({"test": "gratings"}, "Did you mean grating"),
         ({"transformation": "phase"}, "Choose from: heavier, light"),
         ({"test": "video"}, "needs --video"),
-        ({"video": "clip.mp4"}, "needs --video"),
+        ({"video": "clip.mp4"}, "go with --test video"),
+        ({"test": "grating", "input_size": 16}, "do not fit"),
         ({"test": "grating", "top": 20}, "proportion"),
     ],
 )

@@ -87,7 +87,8 @@ def test_architectures_have_the_thesiss_sizes(name, n_classes, millions, n_taps,
 
 
 def test_every_recipe_loads_and_schedules_scale_with_the_run():
-    assert all(load_recipe(name).architecture in ARCHITECTURES for name in catalogue.recipes())
+    used = {load_recipe(name).architecture for name in catalogue.recipes()}
+    assert used <= {*ARCHITECTURES, "sae", "cdbn"}
     for recipe in (load_recipe("allcnn_cifar"), load_recipe("allcnn_cifar", epochs=7)):
         rates = [recipe.rate(epoch / 350) for epoch in (0, 199, 200, 250, 349)]
         assert rates == pytest.approx([1, 1, 0.1, 0.01, 0.001])

@@ -204,7 +204,7 @@ def test_a_pattern_of_runs_is_one_model_with_seeds(rng, data, pictures, tmp_path
     run_train(**SMALL, data=data, seed=3, out=tmp_path / "light_3")
     with pytest.raises(InputError, match="epochs differ"):
         run_rsa(tmp_path / "light_*", **options)
-    with pytest.raises(InputError, match="Only `rsa`"):
+    with pytest.raises(InputError, match="This command takes one"):
         run_features(tmp_path / "light_[01]", images=pictures)
 
 

@@ -18,11 +18,7 @@ Copy = Annotated[
 
 def list_command(out: o.Out = None, json: o.Json = False) -> None:
     """Show the data sets and models, with their terms and citations."""
-    options = dict(locals())
-    from neurocomp.api import run_list
-    from neurocomp.report.catalogue import show_listing
-
-    run(run_list, show_listing, options)
+    run("run_list", locals())
 
 
 def fetch_command(
@@ -33,8 +29,4 @@ def fetch_command(
     json: o.Json = False,
 ) -> None:
     """Download data sets and models now, for use without a network."""
-    options = dict(locals())
-    from neurocomp.api import run_fetch
-    from neurocomp.report.catalogue import show_fetched
-
-    run(run_fetch, show_fetched, options)
+    run("run_fetch", locals())

@@ -18,8 +18,4 @@ def command(
     json: o.Json = False,
 ) -> None:
     """Compare the layers of two networks, or of one with itself, by linear CKA."""
-    options = dict(locals())
-    from neurocomp.api import run_cka
-    from neurocomp.report.cka import show
-
-    run(run_cka, show, options)
+    run("run_cka", locals())

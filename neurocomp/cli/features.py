@@ -26,8 +26,4 @@ def command(
     json: o.Json = False,
 ) -> None:
     """Export one network's layer RDMs or activations."""
-    options = dict(locals())
-    from neurocomp.api import run_features
-    from neurocomp.report.features import show
-
-    run(run_features, show, options)
+    run("run_features", locals())

@@ -37,8 +37,4 @@ def command(
     json: o.Json = False,
 ) -> None:
     """Score images by how often they draw the first fixation from another."""
-    options = dict(locals())
-    from neurocomp.api import run_global_salience
-    from neurocomp.report.global_salience import show
-
-    run(run_global_salience, show, options)
+    run("run_global_salience", locals())

@@ -29,9 +29,12 @@ Video = Annotated[
     Path | None, o.option(o.DATA, "FILE_OR_DIR", "A video, or a folder of its frames.")
 ]
 Patch = Annotated[
-    int | None, o.option(o.DATA, "PIXELS", "The side of a patch of video. Default: the input's.")
+    int | None,
+    o.option(o.DATA, "PIXELS", "The side of a patch of video. Default: a quarter of the frame."),
 ]
-Patches = Annotated[int, o.option(o.DATA, "N", "In each frame, at most.")]
+Patches = Annotated[
+    int | None, o.option(o.DATA, "N", "In each frame, at most. Default: 36 or more.")
+]
 Labelled = Annotated[Path, o.option(o.DATA, "DIR", "With a subfolder for each class; or cifar10.")]
 Classes = Annotated[
     Path | None, o.option(o.DATA, "FILE", "The class of each output, one a line. Runs know theirs.")
@@ -56,7 +59,7 @@ def command(
     images: Images = None,
     video: Video = None,
     patch: Patch = None,
-    patches: Patches = 36,
+    patches: Patches = None,
     radius: o.Radius = None,
     seed: o.Seed = 0,
     precision: o.Precision = "fp32",
@@ -67,11 +70,7 @@ def command(
     json: o.Json = False,
 ) -> None:
     """Measure how invariant each layer is. Repeat --model to compare several."""
-    options = dict(locals())
-    from neurocomp.api import run_invariance
-    from neurocomp.report.invariance import show
-
-    run(run_invariance, show, options)
+    run("run_invariance", locals())
 
 
 def adversarial_command(
@@ -89,8 +88,4 @@ def adversarial_command(
     json: o.Json = False,
 ) -> None:
     """Test classifiers on clean images, and under the attacks FGSM and PGD."""
-    options = dict(locals())
-    from neurocomp.api import run_adversarial
-    from neurocomp.report.adversarial import show
-
-    run(run_adversarial, show, options)
+    run("run_adversarial", locals())

@@ -84,8 +84,4 @@ def command(
     json: o.Json = False,
 ) -> None:
     """Identify the image seen, from maps of contrast or salience and the voxels' pRFs."""
-    options = dict(locals())
-    from neurocomp.api import run_prf_identify
-    from neurocomp.report.prf import show
-
-    run(run_prf_identify, show, options)
+    run("run_prf_identify", locals())

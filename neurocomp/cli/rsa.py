@@ -50,8 +50,4 @@ def command(
     json: o.Json = False,
 ) -> None:
     """Score models against brain data. Repeat --model to compare several."""
-    options = dict(locals())
-    from neurocomp.api import run_rsa
-    from neurocomp.report.rsa import show
-
-    run(run_rsa, show, options)
+    run("run_rsa", locals())

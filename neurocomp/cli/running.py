@@ -3,13 +3,13 @@
 import inspect
 import io
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
 import typer
 from rich import progress as bars
-from rich.console import Console, RenderableType
+from rich.console import Console
 from typer.core import TyperCommand
 
 from neurocomp.errors import InputError
@@ -31,12 +31,12 @@ class ManyValues(TyperCommand):
         return super().parse_args(ctx, spelled)
 
 
-def run(
-    workflow: Callable[..., Any], show: Callable[[Any], RenderableType], options: dict[str, Any]
-) -> None:
-    """Call `workflow` with a command's options, which have the same names."""
+def run(function: str, options: dict[str, Any]) -> None:
+    """Call that function of `neurocomp` with a command's options, which have the same names."""
+    from neurocomp import api
     from neurocomp.report.output import to_json
 
+    workflow = getattr(api, function)
     as_json = options.pop("json")
     try:
         with _progress() as progress, redirect_stdout(sys.stderr):  # some libraries print
@@ -54,7 +54,7 @@ def run(
         sys.stdout.reconfigure(errors="replace")  # a Windows log file has no τ
     console = Console(width=None if sys.stdout.isatty() else 120)
     with console.capture() as text:
-        console.print(show(result))
+        console.print(result.view.show(result))
     typer.echo("\n".join(line.rstrip() for line in text.get().splitlines()))
     if options["out"]:
         typer.echo(f"Wrote {options['out']}", err=True)

@@ -31,11 +31,7 @@ def command(
     json: o.Json = False,
 ) -> None:
     """Write each image's map as a density and an overlay, or score it against fixations."""
-    options = dict(locals())
-    from neurocomp.api import run_salience
-    from neurocomp.report.salience import show
-
-    run(run_salience, show, options)
+    run("run_salience", locals())
 
 
 def train_command(
@@ -51,8 +47,4 @@ def train_command(
     json: o.Json = False,
 ) -> None:
     """Train an ICF or DeepGaze readout on your own fixations."""
-    options = dict(locals())
-    from neurocomp.api import run_salience_train
-    from neurocomp.report.salience import show_training
-
-    run(run_salience_train, show_training, options)
+    run("run_salience_train", locals())

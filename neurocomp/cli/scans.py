@@ -72,11 +72,7 @@ def glm_command(
     json: o.Json = False,
 ) -> None:
     """Turn BOLD runs and their events into a response for each image and voxel."""
-    options = dict(locals())
-    from neurocomp.api import run_glm
-    from neurocomp.report.scans import show_glm
-
-    run(run_glm, show_glm, options)
+    run("run_glm", locals())
 
 
 def prf_fit_command(
@@ -93,11 +89,7 @@ def prf_fit_command(
     json: o.Json = False,
 ) -> None:
     """Fit each voxel's population receptive field to mapping runs."""
-    options = dict(locals())
-    from neurocomp.api import run_prf_fit
-    from neurocomp.report.scans import show_fit
-
-    run(run_prf_fit, show_fit, options)
+    run("run_prf_fit", locals())
 
 
 def searchlight_command(
@@ -126,8 +118,4 @@ def searchlight_command(
     json: o.Json = False,
 ) -> None:
     """Score model RDMs against every sphere of a volume."""
-    options = dict(locals())
-    from neurocomp.api import run_searchlight
-    from neurocomp.report.scans import show_searchlight
-
-    run(run_searchlight, show_searchlight, options)
+    run("run_searchlight", locals())

@@ -95,11 +95,7 @@ def command(
     json: o.Json = False,
 ) -> None:
     """Train a network of the thesis or of Goodfellow et al. Under torchrun, on several GPUs."""
-    options = dict(locals())
-    from neurocomp.api import run_train
-    from neurocomp.report.train import show
-
-    run(run_train, show, options)
+    run("run_train", locals())
 
 
 def regularization_command(
@@ -110,8 +106,4 @@ def regularization_command(
     json: o.Json = False,
 ) -> None:
     """Compare training runs with and without weight decay and dropout, as in chapter 4."""
-    options = dict(locals())
-    from neurocomp.api import run_regularization
-    from neurocomp.report.regularization import show
-
-    run(run_regularization, show, options)
+    run("run_regularization", locals())

@@ -99,6 +99,8 @@ def load_labelled(source: ImageSource) -> Images:
         return Images(tuple(labels), tuple(cifar.test.pixels[rows]), names)
     if not holds_classes(folder):
         return load_images(folder, MAX_STREAMED)
+    if (folder / "train").is_dir() and holds_classes(folder / "train"):
+        raise InputError(f"{folder} holds several sets. Name one, such as {folder / 'test'}.")
     files = _by_class(folder)
     if len(paths := _flat(files)) > MAX_STREAMED:
         raise InputError(f"There are {len(paths):,} images; the limit is {MAX_STREAMED:,}.")

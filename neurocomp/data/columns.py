@@ -17,7 +17,7 @@ Spellings = Mapping[str, Sequence[str]]
 
 
 # Several of these often stand side by side, and the one under its own name is meant.
-_LABELS = ("image", "voxel", "roi", "run")
+_LABELS = ("image", "voxel", "roi", "run", "choice")
 _UNIT = re.compile(r"[(\[](.*)[)\]]|[_ ](deg(?:rees)?|dva|px|pix(?:els)?|rad|percent)$")
 _UNITS = {"degrees": r"(visual )?deg.*|dva|°|", "pixels": r"px|pix.*|"}
 
@@ -50,7 +50,7 @@ class Columns:
         columns = [self.cells[name] for name in names]
         if all(isinstance(x, np.ndarray) and x.dtype.kind in "biuf" for x in columns):
             return np.array(columns, dtype=float)
-        with about(f"columns {listing(names)}"):
+        with about(f"columns {listing(self.headings[name] for name in names)}"):
             return to_numbers([[x.rstrip("% ") for x in self.text(name)] for name in names])
 
 

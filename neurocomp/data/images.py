@@ -1,5 +1,7 @@
 """A labelled set of images. Files are decoded when needed, so a set takes no memory."""
 
+import base64
+import io
 import os
 import re
 from collections import Counter
@@ -73,6 +75,14 @@ class Images:
         resized = picture.resize((width, height), Image.Resampling.BILINEAR)
         canvas.paste(resized, ((size - width) // 2, (size - height) // 2))
         return np.asarray(canvas)
+
+    def thumbnail(self, k: int) -> str:
+        """A small JPEG, as a data URL. It keeps none of the file's metadata."""
+        picture = self.picture(k)
+        picture.thumbnail((128, 128), reducing_gap=1)
+        picture.info.clear()
+        picture.save(jpeg := io.BytesIO(), "JPEG")
+        return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"
 
     def squares(self, rows: slice, size: int) -> np.ndarray:
         return np.stack([self.square(k, size) for k in range(len(self))[rows]])

@@ -92,6 +92,9 @@ def common_grid(scans: Sequence[Scan]) -> Grid:
     return scans[0].grid
 
 
+MAP_FILES = ("{}.nii.gz", "{}.func.gii", "lh.{}.func.gii", "rh.{}.func.gii")  # of `write_maps`
+
+
 def write_maps(folder: Path, name: str, place: Voxels, values: np.ndarray) -> list[str]:
     """Write (voxels,) or (maps, voxels) as NIfTI or GIFTI, NaN elsewhere. Returns the names."""
     images = as_images(place, values)

@@ -1,8 +1,10 @@
 """Trials in which two images compete: from a lab's table, with a row a trial."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -10,60 +12,37 @@ import numpy as np
 from neurocomp.data.alignment import label_key
 from neurocomp.data.arrays import split_name
 from neurocomp.data.columns import Columns, columns_of_text, frame_as_text
-from neurocomp.data.images import natural_key
+from neurocomp.data.images import SUFFIXES, natural_key
 from neurocomp.data.tables import is_missing, read_text
 from neurocomp.errors import InputError, about, listing
 
 MAX_BYTES = 500_000_000
 SHORTEST, EARLIEST = 50, 80  # ms: a fixation's duration, and a saccade that was not anticipated
 
+_REQUIRED = ("subject", "left", "right")
 _SIDED = {
     "": ("image", "img", "stimulus", "stim"),
-    "dwell": ("dwell", "dwelltime", "time"),
+    "dwell": ("dwell", "dwelltime"),
     "category": ("category",),
 }
-_SPELLINGS = {
-    "subject": (
-        "subjectindex",
-        "subjectid",
-        "subj",
-        "sub",
-        "participant",
-        "participantid",
-        "observer",
-    ),
-    "choice": (
-        "chosen",
-        "response",
-        "firstfixation",
-        "side",
-        "choseright",
-        "isright",
-        "rightchosen",
-    ),
+_SPELLINGS: dict[str, tuple[str, ...]] = {
+    "subject": ("subjectindex", "subjectid", "subj", "sub", "participant", "participantid"),
+    "choice": ("chosen", "firstfixation", "choseright", "isright", "rightchosen"),
     "choseleft": ("isleft", "leftchosen"),
-    "task": ("target", "taskside", "targetside"),
+    "task": ("taskside", "targetside"),
     "familiarity": ("familiar", "familiarside"),
     "block": (),
-    "fixationduration": ("fixduration", "firstfixationduration"),
-    "latency": ("saccadelatency", "fixationonset"),
+    "fixationduration": ("fixationdurationms", "fixduration", "firstfixationduration"),
+    "latency": ("latencyms", "saccadelatency"),
 } | {
-    name + side: tuple({x for word in words for x in (word + side, side + word)} - {name + side})
+    name + side: tuple(
+        {x + unit for w in words for x in (w + side, side + w) for unit in ("", "ms")}
+        - {name + side}
+    )
     for name, words in _SIDED.items()
     for side in ("left", "right")
 }
-_SIDES = {
-    "l": -1,
-    "left": -1,
-    "-1": -1,
-    "r": 1,
-    "right": 1,
-    "1": 1,
-    "0": 0,
-    "": 0,
-    "neither": 0,
-    "both": 0,
-}
+_SIDES = {"l": -1, "left": -1, "-1": -1, "r": 1, "right": 1, "1": 1, "": 0, "neither": 0}
 _TRUTH = {"true": 1, "false": -1, "yes": 1, "no": -1, "1": 1, "0": -1, "": 0}
 
 
@@ -98,34 +77,35 @@ def load_trials(source: Any) -> Trials:
         return _from_text(read_text(path))
 
 
-def usable_fixations(duration: np.ndarray | None, latency: np.ndarray | None) -> np.ndarray:
-    """Section 7.2.4: not anticipated, and from 50 ms to 2 SD above the mean duration."""
-    usable = np.array(True) if latency is None else latency >= EARLIEST
-    if duration is not None and np.isfinite(duration).any():
-        longest = np.nanmean(duration) + 2 * np.nanstd(duration)
-        usable = usable & (duration >= SHORTEST) & (duration <= longest)
-    return usable
+def unusable_fixations(duration: np.ndarray | float, latency: np.ndarray | float) -> np.ndarray:
+    """Section 7.2.4: anticipated, under 50 ms, or 2 SD above the mean. NaN is none of these."""
+    known = np.extract(np.isfinite(duration), duration)
+    longest = known.mean() + 2 * known.std() if known.size else np.inf
+    return np.less(latency, EARLIEST) | (duration < SHORTEST) | (duration > longest)
 
 
 def _from_text(text: str) -> Trials:
-    table = columns_of_text(text, _SPELLINGS, ["subject", "left", "right"])
-    subjects, subject = _coded("subject", table.text("subject"))
-    images, shown = _coded("image", table.text("left"), table.text("right"))
+    table = columns_of_text(text, _SPELLINGS, _REQUIRED)
+    for name in [
+        x for x in table.cells if x not in _REQUIRED and all(map(is_missing, table.cells[x]))
+    ]:
+        del table.cells[name]
+    subjects, subject, notes = _coded("subject", table.text("subject"))
+    images, shown, merged = _coded("image", table.text("left"), table.text("right"))
     left, right = shown.reshape(2, -1)
-    choice, notes = _choices(table, images, left, right)
+    choice, reading = _choices(table, images, left, right)
+    notes += [*merged, reading]
     if timed := [name for name in ("fixationduration", "latency") if name in table]:
         times = dict(zip(timed, table.numbers(timed), strict=True))
-        dropped = (choice != 0) & ~usable_fixations(
-            times.get("fixationduration"), times.get("latency")
+        unusable = unusable_fixations(
+            times.get("fixationduration", np.nan), times.get("latency", np.nan)
         )
-        if dropped.sum() > np.count_nonzero(choice) / 2:
+        if (dropped := unusable & (choice != 0)).sum() > np.count_nonzero(choice) / 2:
             raise InputError("Most first fixations are too early or too short. Are times in ms?")
         choice[dropped] = 0
         notes.append(f"The fixation filter removed {dropped.sum():,} first fixations.")
-    if table.others:
-        notes.append(
-            f"These columns were not used: {listing(filter(None, table.others)) or 'one unnamed'}."
-        )
+    if unused := listing(filter(None, table.others)):
+        notes.append(f"These columns were not used: {unused}.")
     return Trials(
         images=images,
         subjects=subjects,
@@ -142,22 +122,27 @@ def _from_text(text: str) -> Trials:
     )
 
 
-def _coded(what: str, *columns: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray]:
-    """The labels in natural order, each in its first spelling, and each cell's place."""
-    cells = [cell for column in columns for cell in column]
-    keys = {cell: label_key(cell) for cell in dict.fromkeys(cells)}
-    if blank := [cell for cell, key in keys.items() if key in ("", "nan", "n/a", "#n/a")]:
-        raise InputError(f"Trial {cells.index(blank[0]) % len(columns[0]) + 1} has no {what}.")
-    spelled, folders = dict[str, str](), dict[str, str]()
-    for cell, key in keys.items():
-        spelled.setdefault(key, cell)
-        if (folder := cell.replace("\\", "/").rpartition("/")[0].casefold()) and folders.setdefault(
-            key, folder
-        ) != folder:
-            raise InputError(f"{spelled[key]} and {cell} share a name. Give each {what} its own.")
-    places = {key: k for k, key in enumerate(sorted(spelled, key=natural_key))}
-    codes = np.array([places[keys[cell]] for cell in cells], np.int32)
-    return tuple(spelled[key] for key in places), codes
+def _coded(what: str, *columns: Sequence[str]) -> tuple[tuple[str, ...], np.ndarray, list[str]]:
+    """The labels in natural order, each cell's place among them, and a note on merged spellings."""
+    cells, spellings = [cell for column in columns for cell in column], dict[str, list[str]]()
+    for cell in dict.fromkeys(cells):
+        if is_missing(cell) and cell.casefold() != "none":
+            raise InputError(
+                f"Trial {cells.index(cell) % len(columns[0]) + 1} has no {what}: {cell!r}."
+            )
+        spellings.setdefault(label_key(cell), []).append(cell)
+    groups = [spellings[key] for key in sorted(spellings, key=natural_key)]
+    for own in groups:
+        paths = [PureWindowsPath(cell) for cell in own]
+        if (
+            len({x.parent for x in paths}) > 1
+            or len({x.suffix.lower() for x in paths} & {*SUFFIXES}) > 1
+        ):
+            raise InputError(f"{listing(own)} share a name. Give each {what} its own.")
+    places = {cell: k for k, own in enumerate(groups) for cell in own}
+    merged = listing((" = ".join(own) for own in groups if own[1:]), 3)
+    notes = [f"Taken for the same {what}: {merged}."] * bool(merged)
+    return tuple(own[0] for own in groups), np.array([places[x] for x in cells], np.int32), notes
 
 
 def _words(table: Columns, name: str) -> tuple[list[str], np.ndarray]:
@@ -170,40 +155,47 @@ def _words(table: Columns, name: str) -> tuple[list[str], np.ndarray]:
 
 def _choices(
     table: Columns, images: tuple[str, ...], left: np.ndarray, right: np.ndarray
-) -> tuple[np.ndarray, list[str]]:
+) -> tuple[np.ndarray, str]:
+    """The sides, and how they were read."""
     if not (name := next((x for x in ("choice", "choseleft") if x in table), None)):
-        raise InputError("It has no column choice. It needs subject, left, right and choice.")
-    words, rows = _words(table, name)
+        raise InputError(
+            "It has no column choice, or none in it. It needs subject, left, right and choice."
+        )
+    (words, rows), heading = _words(table, name), table.headings[name]
     places = {label_key(image): k for k, image in enumerate(images)}
     named = np.array([places.get(label_key(word), -1) for word in words])[rows]
-    sides = (named == right).astype(int) - (named == left)
-    if sides.any() and (sides != 0).sum() == np.array([*map(bool, words)])[rows].sum():
-        return sides, ["Each choice was read as the name of the chosen image."]
-    codes = (
-        [_TRUTH, _SIDES, {"1": -1, "2": 1, "0": 0, "": 0}]
-        if name == "choice"
-        else [{k: -x for k, x in _TRUTH.items()}]
+    by_name = (named == right).astype(int) - (named == left)
+    unnamed = np.flatnonzero((by_name == 0) & np.array([*map(bool, words)])[rows])
+    codes = [_TRUTH, _SIDES, {"1": -1, "2": 1, "": 0}]
+    codes = codes if name == "choice" else [{word: -side for word, side in _TRUTH.items()}]
+    if code := next((x for x in codes if x.keys() >= {*words}), None):
+        sides = np.array([code[word] for word in words])[rows]
+        if not len(unnamed) and (sides != by_name).any():
+            raise InputError(f"{heading} may give sides or images. Write left and right.")
+        a, b = (listing(sorted({x for x in words if code[x] == side})) for side in (-1, 1))
+        return sides, f"In the column {heading}, left is {a} and right is {b}."
+    if not len(unnamed):
+        return by_name, f"The column {heading} names the chosen image."
+    if len(unnamed) < len(rows) / 10:
+        word = words[rows[unnamed[0]]]
+        raise InputError(f"In trial {unnamed[0] + 1}, the choice {word} is neither of its images.")
+    raise InputError(
+        f"The column {heading} has {listing(sorted({*words} - {''}), 6)}. A choice is left or "
+        "right, "
+        "L or R, -1 or 1, false or true for right, or the chosen image. For none, leave it empty."
     )
-    if not (code := next((x for x in codes if x.keys() >= {*words}), None)):
-        raise InputError(
-            f"The column {table.headings[name]} has {listing(sorted({*words}), 6)}. A choice is "
-            "left or right, L or R, -1 or 1, false or true for right, or the chosen image."
-        )
-    meant = [listing(sorted({x for x in words if code[x] == side})) or "none" for side in (-1, 1)]
-    notes = ["Choices were read as {} for left, and {} for right.".format(*meant)]
-    return np.array([code[word] for word in words])[rows], notes * (not {*words} & {"l", "left"})
 
 
 def _sides(table: Columns, name: str) -> np.ndarray:
     if name not in table:
         return np.zeros(len(table.cells["left"]), int)
-    words, rows = _words(table, name)
-    if not _SIDES.keys() >= {*words} or len({_SIDES[word] for word in words} - {0}) == 1:
+    (words, rows), code = _words(table, name), _SIDES | {"0": 0, "both": 0}
+    if not code.keys() >= {*words} or {*words} - {"", "0"} == {"1"}:  # that is yes or no
         raise InputError(
-            f"The column {table.headings[name]} has {listing(sorted({*words}), 6)}. It must give a "
-            "side: left or -1, right or 1, and 0 or nothing for neither."
+            f"The column {table.headings[name]} has {listing(sorted({*words} - {''}), 6)}. It must "
+            "give a side: left or -1, right or 1, and 0 or nothing for neither."
         )
-    return np.array([_SIDES[word] for word in words])[rows]
+    return np.array([code[word] for word in words])[rows]
 
 
 def _has_pair(table: Columns, name: str) -> bool:
@@ -213,6 +205,9 @@ def _has_pair(table: Columns, name: str) -> bool:
 
 
 def _dwell(table: Columns) -> np.ndarray:
+    a, b = headings = [table.headings[f"dwell{side}"] for side in ("left", "right")]
+    if len({unit for x in headings for unit in re.findall(r"[(\[].*", x.casefold())}) > 1:
+        raise InputError(f"{a} and {b} must be in one unit.")
     left, right = times = table.numbers(["dwellleft", "dwellright"])
     if (times < 0).any() or np.isinf(times).any():
         raise InputError(
@@ -222,7 +217,7 @@ def _dwell(table: Columns) -> np.ndarray:
 
 
 def _categories(table: Columns, images: tuple[str, ...], shown: np.ndarray) -> tuple[str, ...]:
-    names, codes = _coded("category", table.text("categoryleft"), table.text("categoryright"))
+    names, codes, _ = _coded("category", table.text("categoryleft"), table.text("categoryright"))
     own = np.empty(len(images), int)
     own[shown] = codes
     if mixed := np.unique(shown[own[shown] != codes]).tolist():

@@ -29,6 +29,8 @@ def load_video(source: ImageSource, fewest: int) -> Video:
     if isinstance(source, str | os.PathLike) and (path := Path(source).expanduser()).is_file():
         frames: Callable[[], Iterator[Image.Image]] = partial(_decoded, path)
         sizes, identity = [x.size for x in islice(frames(), MAX_FRAMES + 1)], sha256(path)
+    elif isinstance(source, str | os.PathLike) and not path.exists():
+        raise InputError(f"There is no video {source}.")
     else:
         images = load_images(source, MAX_FRAMES)
         sizes, identity = [*images.sizes], images.digest

@@ -9,11 +9,12 @@ import torch
 
 from neurocomp.data.cache import cache_dir
 from neurocomp.data.files import require_space
-from neurocomp.invariance.probes import Probe
+from neurocomp.invariance.probes import PIXELS, Probe
 from neurocomp.invariance.trajectories import RATE, Stimuli
 from neurocomp.networks.store import Store
 
 _ROUNDING = 1e-6  # of a unit's size: responses closer than this are equal, but for float32
+_MOST_EXTRA = 8  # class and register tokens, which come before those of the patches
 _VALUES_AT_ONCE = 4_000_000
 
 
@@ -53,10 +54,13 @@ def layer_scores(
     def load(rows: slice) -> torch.Tensor:
         return torch.from_numpy(stimuli.load(rows)).to(probe.device)
 
+    def reduce(name: str, rows: slice, output: torch.Tensor) -> torch.Tensor:
+        return central_units(output, probe.channels_last and name != PIXELS)
+
     found: dict[str, dict[str, np.ndarray]] = {name: {} for name in stimuli.trajectories}
     stores: dict[str, Store] = {}
     with ExitStack() as closing:
-        for rows, units in probe.stream(stimuli.n, load, lambda _, __, x: central_units(x)):
+        for rows, units in probe.stream(stimuli.n, load, reduce):
             stores = stores or _stores(units, stimuli.n, probe.storage / 2, closing)
             for name, values in units.items():
                 stores[name].write(rows, values)
@@ -70,16 +74,18 @@ def layer_scores(
     return found
 
 
-def central_units(output: torch.Tensor) -> torch.Tensor:
-    """(n, units): a copy of the channels at the centre of a feature map or of a grid of tokens."""
+def central_units(output: torch.Tensor, channels_last: bool = False) -> torch.Tensor:
+    """(n, units): a copy of the channels at the centre of a feature map or of a grid of tokens.
+
+    A map's shape shows where its channels are, as Swin's does. For a cube, `channels_last` says.
+    """
     match output.shape[1:]:
-        case (rows, columns, channels) if rows == columns != channels:  # as Swin has them
+        case (rows, columns, channels) if rows == columns and (channels != rows or channels_last):
             output = output[:, rows // 2, columns // 2]
         case (_, rows, columns):
             output = output[:, :, rows // 2, columns // 2]
-        case (tokens, _):  # class and register tokens come first
-            side = math.isqrt(tokens)
-            output = output[:, tokens - side**2 + side // 2 * (side + 1)]
+        case (tokens, _) if (extra := tokens - (side := math.isqrt(tokens)) ** 2) <= _MOST_EXTRA:
+            output = output[:, extra + side // 2 * (side + 1)]
     return output.reshape(len(output), -1).to(torch.float32, copy=True)
 
 

@@ -23,11 +23,13 @@ class Probe:
     batch_size: int
     device: torch.device
     storage: float  # bytes that responses may take in memory
+    channels_last: bool = False  # whether its feature maps are (rows, columns, channels)
 
     @classmethod
     def of(cls, runner: Runner, settings: Settings) -> "Probe":
         names = tuple(layer.name for layer in runner.layers if layer.name != PIXELS)
         budget = Budget.plan(runner, settings, 0, rdms=False)
+        maps = [layer.shape for layer in runner.layers if len(layer.shape) == 3]
         return cls(
             runner.network.input_size,
             names,
@@ -35,6 +37,7 @@ class Probe:
             budget.batch_size(max(layer.largest for layer in runner.layers)),
             runner.device,
             budget.storage,
+            sum((a == b) - (b == c) for a, b, c in maps) > 0,
         )
 
     def stream(

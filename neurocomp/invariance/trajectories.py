@@ -16,7 +16,10 @@ from neurocomp.errors import InputError
 RATE = 0.01  # G, the share of stimuli that a unit fires for
 FREQUENCIES = (2, 4, 6, 8)  # cycles an image
 LAG = 5  # frames either way
+MIN_STIMULI = round((2 * LAG + 1) / RATE)  # with fewer, no unit could fire along a trajectory
 MAX_STIMULI = 1_000_000
+
+Box = tuple[int, int, int, int]
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ def gratings(size: int) -> Stimuli:
     θ and φ run from 0 to π in 20 steps. A trajectory moves φ by up to ±π in steps of π/20, or θ
     in steps of π/40. All of these lie on one grid, so each grating is shown only once.
     """
+    if size <= 2 * max(FREQUENCIES):
+        raise InputError(f"Gratings of {max(FREQUENCIES)} cycles do not fit an input of {size} px.")
     omega, theta, phi = np.mgrid[:4, :41:2, :21].reshape(3, -1, 1)
 
     def code(theta: np.ndarray, phi: np.ndarray) -> np.ndarray:
@@ -60,19 +65,12 @@ def gratings(size: int) -> Stimuli:
     return Stimuli(len(shown), load, shown.searchsorted(code(theta, phi)[:, 0]), means)
 
 
-def patches(video: Video, size: int, patch: int | None, most: int) -> Stimuli:
-    """Squares of side `patch` at up to `most` places of every frame, resized to `size`.
+def patches(video: Video, boxes: list[Box], size: int) -> Stimuli:
+    """The `boxes` of every frame, resized to `size`.
 
     A trajectory is the same place up to LAG frames earlier and later, as far as the clip goes.
     """
-    side = patch or min(size, *video.size)
-    boxes = _boxes(video.size, side, most)
-    if not 1 / RATE <= (n := len(boxes) * video.n_frames) <= MAX_STIMULI:
-        raise InputError(
-            f"{video.n_frames:,} frames with {len(boxes)} patches of {side} px give {n:,} stimuli. "
-            f"A firing rate of {RATE:.0%} needs {1 / RATE:.0f}, and the limit is {MAX_STIMULI:,}. "
-            "Change the clip's length, --patch or --patches."
-        )
+    n = len(boxes) * video.n_frames
     frames, position = video.frames(), 0
 
     @lru_cache(1)
@@ -95,10 +93,22 @@ def patches(video: Video, size: int, patch: int | None, most: int) -> Stimuli:
     return Stimuli(n, load, np.arange(n), {"time": _means(paths, n)})
 
 
-def _boxes(frame: tuple[int, int], side: int, most: int) -> list[tuple[int, int, int, int]]:
+def patch_boxes(video: Video, side: int | None, most: int | None) -> list[Box]:
     """An even grid of at most `most` squares, which overlap by half at most."""
-    if not 2 <= side <= min(frame):
-        raise InputError(f"--patch must be 2 to {min(frame)} pixels for this video, not {side}.")
+    side = side or max(2, min(video.size) // 4)
+    if not 2 <= side <= min(video.size):
+        raise InputError(f"--patch must be 2 to {min(video.size)} px for this video, not {side}.")
+    boxes = _grid(video.size, side, most or max(36, 2 * MIN_STIMULI // video.n_frames))
+    if not MIN_STIMULI <= (n := len(boxes) * video.n_frames) <= MAX_STIMULI:
+        raise InputError(
+            f"{video.n_frames:,} frames × {len(boxes)} of {side} px give {n:,} stimuli. A firing "
+            f"rate of {RATE:.0%} needs {MIN_STIMULI:,}, and the limit is {MAX_STIMULI:,}. "
+            "Change the clip's length, --patch or --patches."
+        )
+    return boxes
+
+
+def _grid(frame: tuple[int, int], side: int, most: int) -> list[Box]:
     counts = [min(most, 2 * length // side - 1) for length in frame]
     while math.prod(counts) > most:
         counts[

@@ -1,12 +1,10 @@
 """Adversarial accuracy as a terminal table and as CSV files."""
 
-from pathlib import Path
-
 from rich.console import Group
 
-from neurocomp.report.output import write_csv
 from neurocomp.report.terminal import heading, notes, table
 from neurocomp.workflows.adversarial import ATTACKS, AdversarialResult
+from neurocomp.workflows.result import Tables
 
 FILES = ("accuracy.csv", "images.csv")
 
@@ -32,16 +30,14 @@ def show(result: AdversarialResult) -> Group:
     )
 
 
-def write(result: AdversarialResult, out: Path) -> None:
+def tables(result: AdversarialResult) -> Tables:
     rows = (
         [x.name, k, result.epsilon, getattr(x, k), *x.ci[k]] for x in result.models for k in ATTACKS
     )
-    write_csv(
-        out / "accuracy.csv", ["model", "attack", "epsilon", "accuracy", "ci_low", "ci_high"], rows
-    )
+    yield ("accuracy", ["model", "attack", "epsilon", "accuracy", "ci_low", "ci_high"], rows)
     rows = (
         [x.name, image, *correct]
         for x in result.models
         for image, correct in zip(result.images, x.correct.astype(int).tolist(), strict=True)
     )
-    write_csv(out / "images.csv", ["model", "image", *ATTACKS], rows)
+    yield ("images", ["model", "image", *ATTACKS], rows)

@@ -1,14 +1,12 @@
 """The catalogue, and what was fetched from it."""
 
-from pathlib import Path
-
 from rich.console import Group, RenderableType
 from rich.padding import Padding
 from rich.text import Text
 
-from neurocomp.report.output import write_csv
 from neurocomp.report.terminal import heading, notes, table
 from neurocomp.workflows.catalogue import Fetched, Listing
+from neurocomp.workflows.result import Tables
 
 FILES = ("catalogue.csv",)
 
@@ -35,7 +33,7 @@ def show_listing(listing: Listing) -> Group:
     return Group(*parts, table(["Name", ""], listing.recipes.items(), left=(0, 1)))
 
 
-def write_listing(listing: Listing, out: Path) -> None:
+def tables(listing: Listing) -> Tables:
     kinds = {
         "dataset": [*listing.datasets, *listing.identification_datasets, *listing.eye_tracking],
         "stimuli": listing.stimuli,
@@ -47,7 +45,7 @@ def write_listing(listing: Listing, out: Path) -> None:
         for kind, items in kinds.items()
         for item in items
     )
-    write_csv(out / "catalogue.csv", ["kind", "name", "description", "terms", "citation"], rows)
+    yield ("catalogue", ["kind", "name", "description", "terms", "citation"], rows)
 
 
 def show_fetched(fetched: Fetched) -> Group:

@@ -1,14 +1,13 @@
 """CKA between two networks as a terminal table, a CSV file and a figure."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.console import Group
 
-from neurocomp.report.output import write_csv, write_figure
 from neurocomp.report.terminal import heading, notes, number, table
 from neurocomp.workflows.cka import CKAResult
+from neurocomp.workflows.result import Figures, Tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -45,13 +44,16 @@ def plot_cka(result: CKAResult, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-def write(result: CKAResult, out: Path) -> None:
-    from neurocomp.report.style import captioned
-
+def tables(result: CKAResult) -> Tables:
     rows = (
         [result.a, layer_a, result.b, layer_b, value]
         for layer_a, values in zip(result.layers_a, result.cka, strict=True)
         for layer_b, value in zip(result.layers_b, values, strict=True)
     )
-    write_csv(out / "cka.csv", ["a", "layer_a", "b", "layer_b", "cka"], rows)
-    write_figure(out / "cka", captioned(plot_cka(result), result.caveats))
+    yield ("cka", ["a", "layer_a", "b", "layer_b", "cka"], rows)
+
+
+def figures(result: CKAResult) -> Figures:
+    from neurocomp.report.style import captioned
+
+    return {"cka": captioned(plot_cka(result), result.caveats)}

@@ -6,11 +6,11 @@ from rich.console import Group
 
 from neurocomp.data.hdf5 import write_rdms
 from neurocomp.errors import listing
-from neurocomp.report.output import write_csv
 from neurocomp.report.terminal import heading, notes, table
 from neurocomp.version import __version__
 from neurocomp.workflows import features
 from neurocomp.workflows.features import FeaturesResult
+from neurocomp.workflows.result import Tables
 
 FILES = ("layers.csv", *features.FILES.values())
 
@@ -24,8 +24,11 @@ def show(result: FeaturesResult) -> Group:
     return Group(title, table(["Layer", "Shape"], _rows(result)), *notes(lines))
 
 
-def write(result: FeaturesResult, out: Path) -> None:
-    write_csv(out / "layers.csv", ["layer", "shape"], _rows(result))
+def tables(result: FeaturesResult) -> Tables:
+    yield ("layers", ["layer", "shape"], _rows(result))
+
+
+def extras(result: FeaturesResult, out: Path) -> None:
     if result.rdms:
         about = {"model": result.model, "software": f"neurocomp {__version__}"}
         write_rdms(out / features.FILES["rdms"], result.rdms, about)

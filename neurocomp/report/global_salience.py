@@ -1,14 +1,13 @@
 """Global salience as terminal tables and as files."""
 
 from dataclasses import asdict, astuple
-from pathlib import Path
 
 import numpy as np
 from rich.console import Group, RenderableType
 
-from neurocomp.report.output import write_csv, write_figure
 from neurocomp.report.terminal import heading, notes, number, p_value, table
 from neurocomp.workflows.global_salience import GlobalSalienceResult
+from neurocomp.workflows.result import Figures, Tables
 
 _FIGURES = ("scores", "side_bias", "dwell", "divergence", "mass")
 FILES = (
@@ -33,7 +32,8 @@ _SHOWN = 3  # images at each end
 
 
 def show(result: GlobalSalienceResult) -> Group:
-    title = f"{result.n_trials:,} first fixations of {len(result.subjects):,} subjects"
+    n = len(result.subjects)
+    title = f"{result.n_trials:,} first fixations of {n:,} subject{'s' * (n > 1)}"
     title += f" on {len(result.scores):,} images; C = {result.c:.3g}"
     rows = [
         [text, *map(number, astuple(getattr(result.evaluation, name)))]
@@ -86,7 +86,11 @@ def show(result: GlobalSalienceResult) -> Group:
         for x in result.correlations
     ]:
         parts.append(table(["Score against", "Over", "r", "p"], rows))
-    lines = [f"{result.share_left:.1%} of first fixations went left. --out gives every score."]
+    guess = max(result.share_left, 1 - result.share_left)
+    lines = [
+        f"{result.share_left:.1%} of first fixations went left, so guessing one side has an "
+        f"accuracy of {guess:.3f}. --out gives every image's score."
+    ]
     return Group(
         heading(title),
         *(x for part in parts for x in ("", part)),
@@ -94,37 +98,35 @@ def show(result: GlobalSalienceResult) -> Group:
     )
 
 
-def write(result: GlobalSalienceResult, out: Path) -> None:
-    from neurocomp.report.global_salience_figures import figures
-
+def tables(result: GlobalSalienceResult) -> Tables:
     images = zip(
         result.scores.items(),
         result.intervals.values(),
         *result.image_measures.values(),
         strict=True,
     )
-    write_csv(
-        out / "scores.csv",
+    yield (
+        "scores",
         ["image", "score", "ci_low", "ci_high", *result.image_measures],
         ([*a, *b, *rest] for a, b, *rest in images),
     )
-    write_csv(
-        out / "evaluation.csv",
+    yield (
+        "evaluation",
         ["evaluation", "auc", "tjur_r2", "accuracy"],
         ([k, *x.values()] for k, x in asdict(result.evaluation).items()),
     )
-    write_csv(
-        out / "subjects.csv",
+    yield (
+        "subjects",
         ["subject", "n_trials", "share_right", "bias"],
         map(astuple, result.subjects),
     )
-    write_csv(
-        out / "categories.csv",
+    yield (
+        "categories",
         ["category", "n_images", "mean", "sd"],
         map(astuple, result.categories),
     )
-    write_csv(
-        out / "anovas.csv",
+    yield (
+        "anovas",
         [
             "measure",
             "n_subjects",
@@ -142,10 +144,14 @@ def write(result: GlobalSalienceResult, out: Path) -> None:
             for e in x.effects
         ),
     )
-    write_csv(
-        out / "correlations.csv",
+    yield (
+        "correlations",
         ["measure", "map", "r", "p", "n"],
         ([x.measure, x.map, x.r, x.p, x.n] for x in result.correlations),
     )
-    for name, figure in figures(result).items():
-        write_figure(out / name, figure)
+
+
+def figures(result: GlobalSalienceResult) -> Figures:
+    from neurocomp.report import global_salience_figures
+
+    return global_salience_figures.figures(result)

@@ -2,9 +2,9 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from scipy.stats import linregress, t
 
-from neurocomp.report.style import COLOURS, axes, captioned, colour, literal, new_figure
+from neurocomp.report.style import COLOURS, Figure, axes, captioned, colour, literal, new_figure
 from neurocomp.salience.choice_analyses import Correlation
 from neurocomp.workflows.global_salience import GlobalSalienceResult
 
@@ -55,7 +55,7 @@ def plot_side_bias(result: GlobalSalienceResult, ax: Axes | None = None) -> Axes
 
 
 def plot_correlation(found: Correlation, ax: Axes | None = None) -> Axes:
-    """One of a result's `correlations`, with the least-squares line."""
+    """One of a result's `correlations`, with the least-squares line and its 95% band."""
     ax, step = axes(ax, 4.8, 4), found.n // _MOST_DOTS + 1
     many = found.n > 1000
     ax.scatter(
@@ -68,8 +68,15 @@ def plot_correlation(found: Correlation, ax: Axes | None = None) -> Axes:
         rasterized=many,
     )
     if np.isfinite(found.r):
-        ends = np.array([found.scores.min(), found.scores.max()])
-        ax.plot(ends, np.polyval(np.polyfit(found.scores, found.values, 1), ends), color=colour(5))
+        grid, fit = (
+            np.linspace(found.scores.min(), found.scores.max()),
+            linregress(found.scores, found.values),
+        )
+        ax.plot(grid, line := fit.intercept + fit.slope * grid, color=colour(5))
+        if np.isfinite(found.p):
+            error = fit.stderr * np.hypot(found.scores.std(), grid - found.scores.mean())
+            margin = t.ppf(0.975, found.n - 2) * error
+            ax.fill_between(grid, line - margin, line + margin, color=colour(5), alpha=0.2, lw=0)
     ax.set(xlabel=_AXES[found.measure][0], ylabel=_AXES[found.measure][1])
     ax.set_title(literal(f"{found.map}: " * bool(found.map) + f"r = {found.r:.2f}"), fontsize=11)
     return ax
@@ -87,6 +94,10 @@ def figures(result: GlobalSalienceResult) -> dict[str, Figure]:
             grid = new_figure(4.8 * len(own), 4.2).subplots(1, len(own), squeeze=False, sharey=True)
             for ax, x in zip(grid.flat, own, strict=True):
                 plot_correlation(x, ax)
-            dot = "A dot is a trial." if measure == "mass" else "A dot is an image."
+            dot = (
+                "A dot is a trial."
+                if measure == "mass"
+                else "A dot is an image; the band is the line's 95% interval."
+            )
             found[measure] = captioned(ax, [dot, *credit, *result.caveats])
     return found

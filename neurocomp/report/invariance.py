@@ -1,13 +1,11 @@
 """Invariance as terminal tables and as files."""
 
-from pathlib import Path
-
 import numpy as np
 from rich.console import Group, RenderableType
 
-from neurocomp.report.output import write_csv, write_figure
 from neurocomp.report.terminal import heading, notes, number, table
 from neurocomp.workflows.invariance import InvarianceResult, Profile
+from neurocomp.workflows.result import Figures, Tables
 
 _FIGURES = ("invariance", "class_rdms", "against_brain")
 FILES = ("layers.csv", "values.csv", *(f"{x}.{kind}" for x in _FIGURES for kind in ("png", "pdf")))
@@ -47,14 +45,12 @@ def _profile(result: InvarianceResult, profile: Profile) -> list[RenderableType]
     ]
 
 
-def write(result: InvarianceResult, out: Path) -> None:
-    from neurocomp.report.invariance_figures import figures
-
+def tables(result: InvarianceResult) -> Tables:
     keys = ["model", "transformation", "layer"]
     layers = [([p.model, p.transformation, x.name], x) for p in result.profiles for x in p.layers]
     columns = ["score", "quartile_1", "median", "quartile_3", "n_scored", "n_dead", "tau_a"]
     rows = ([*key, x.score, *x.quartiles, x.n_scored, x.n_dead, x.tau_a] for key, x in layers)
-    write_csv(out / "layers.csv", keys + columns, rows)
+    yield ("layers", keys + columns, rows)
     values = (
         [*key, item, value]
         for key, x in layers
@@ -62,6 +58,10 @@ def write(result: InvarianceResult, out: Path) -> None:
             result.images or range(len(x.values)), np.round(x.values, 6).tolist(), strict=True
         )
     )
-    write_csv(out / "values.csv", [*keys, "image" if result.images else "unit", "score"], values)
-    for name, figure in figures(result, meaning(result)).items():
-        write_figure(out / name, figure)
+    yield ("values", [*keys, "image" if result.images else "unit", "score"], values)
+
+
+def figures(result: InvarianceResult) -> Figures:
+    from neurocomp.report import invariance_figures
+
+    return invariance_figures.figures(result, meaning(result))

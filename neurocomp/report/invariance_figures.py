@@ -2,10 +2,17 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from neurocomp.errors import choose
-from neurocomp.report.style import axes, captioned, colour, literal, new_figure, sparse_ticks
+from neurocomp.report.style import (
+    Figure,
+    axes,
+    captioned,
+    colour,
+    literal,
+    new_figure,
+    sparse_ticks,
+)
 from neurocomp.workflows.invariance import InvarianceResult, Profile
 
 

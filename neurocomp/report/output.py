@@ -1,4 +1,4 @@
-"""JSON, CSV and figure files, written the same way by every command."""
+"""JSON and CSV files, written the same way by every command."""
 
 import csv
 import math
@@ -6,14 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import fields, is_dataclass
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from neurocomp.data.files import atomic
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
 
@@ -21,12 +19,7 @@ FORMAT_VERSION = 1
 def to_json(result: Any) -> str:
     """One JSON object, in which NaN is null."""
     content = {"format_version": FORMAT_VERSION, **_without_arrays(result)}
-    return msgspec.json.format(msgspec.json.encode(content, enc_hook=_scalar)).decode()
-
-
-def write_json(path: Path, result: Any) -> None:
-    with atomic(path) as partial:
-        partial.write_text(to_json(result) + "\n", encoding="utf-8")
+    return msgspec.json.format(msgspec.json.encode(content, enc_hook=np.generic.item)).decode()
 
 
 def write_csv(
@@ -37,13 +30,6 @@ def write_csv(
         writer.writerows(map(_cell, row) for row in chain([columns], rows))
 
 
-def write_figure(stem: Path, figure: "Figure") -> None:
-    """As PNG to look at, and as PDF to publish."""
-    for suffix in (".png", ".pdf"):
-        with atomic(stem.with_suffix(suffix)) as partial:
-            figure.savefig(partial, dpi=200)
-
-
 def _without_arrays(value: Any) -> Any:
     """A result and its rows less their bulk, which is the fields that their repr leaves out."""
     if isinstance(value, list):
@@ -52,11 +38,6 @@ def _without_arrays(value: Any) -> Any:
         return value
     names = [field.name for field in fields(value) if field.repr or field.name == "provenance"]
     return {name: _without_arrays(getattr(value, name)) for name in names}
-
-
-def _scalar(value: Any) -> Any:
-    """A NumPy number that was passed as an option."""
-    return value.item()
 
 
 def _cell(value: object) -> object:

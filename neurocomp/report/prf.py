@@ -9,10 +9,10 @@ from rich.text import Text
 from neurocomp.data.files import atomic
 from neurocomp.data.hdf5 import write_arrays
 from neurocomp.data.images import Images
-from neurocomp.report.output import write_csv, write_figure
 from neurocomp.report.terminal import heading, notes, number, p_value, table
 from neurocomp.stats.threads import thread_map
 from neurocomp.workflows.prf_identify import AreaResult, IdentifyResult
+from neurocomp.workflows.result import Figures, Tables
 
 _FIGURES = ("maps", "confidence", "rsa", "correlations")
 FILES = (
@@ -48,9 +48,7 @@ def show(result: IdentifyResult) -> Group:
     return Group(*parts, *notes([scope, *result.notes, *result.caveats]))
 
 
-def write(result: IdentifyResult, out: Path) -> None:
-    from neurocomp.report.prf_figures import figures
-
+def tables(result: IdentifyResult) -> Tables:
     def rows(cells: Callable[[AreaResult], Sequence[Sequence[object]]]) -> list[list[object]]:
         return [
             [result.dataset, result.simulated, row.map, row.roi, row.subject, *own]
@@ -75,15 +73,16 @@ def write(result: IdentifyResult, out: Path) -> None:
         "confidence",
         "rsa_tau_a",
     ]
-    write_csv(
-        out / "results.csv", [*keys, *columns, *(f"removed_{x}" for x in _RULES)], rows(totals)
-    )
-    write_csv(
-        out / "images.csv",
+    yield ("results", [*keys, *columns, *(f"removed_{x}" for x in _RULES)], rows(totals))
+    yield (
+        "images",
         [*keys, "image", "correct", "confidence"],
         rows(lambda row: [*zip(result.images, row.correct, row.confidence, strict=True)]),
     )
-    names = {key: [getattr(row, key) for row in result.results] for key in keys[2:]}
+
+
+def extras(result: IdentifyResult, out: Path) -> None:
+    names = {x: [getattr(row, x) for row in result.results] for x in ("map", "roi", "subject")}
     write_arrays(
         out / "correlations.h5",
         {"correlations": [row.correlations for row in result.results]},
@@ -92,8 +91,18 @@ def write(result: IdentifyResult, out: Path) -> None:
     )
     if result.stimuli:
         _write_stimuli(result.stimuli, out / "prepared_stimuli")
-    for name, figure in figures(result).items():
-        write_figure(out / name, figure)
+
+
+def figures(result: IdentifyResult) -> Figures:
+    from neurocomp.report import prf_figures
+
+    return prf_figures.figures(result)
+
+
+def explorer(result: IdentifyResult) -> str:
+    from neurocomp.report import linked_plots
+
+    return linked_plots.as_html(result)
 
 
 def _removed(rows: Sequence[AreaResult]) -> RenderableType:

@@ -4,21 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from neurocomp.report.style import axes, captioned, colour, literal, new_figure
+from neurocomp.report.style import Figure, axes, canvas, captioned, colour, literal
 from neurocomp.workflows.prf_identify import AreaResult, IdentifyResult
 
 _GROUP = 0.84  # the width of an area's boxes or bars, of the distance between areas
 
 
-def plot_maps(result: IdentifyResult) -> Figure:
+def plot_maps(result: IdentifyResult, ax: Axes | None = None) -> Figure:
     """Three of the images, each beside its maps."""
     n_rows, n_columns = len(result.examples), len(result.maps) + 1
     height, width = next(iter(result.examples.values()))[""].shape[:2]
-    figure = new_figure(max(5, 2 * n_columns + 0.3), 2 * n_rows * min(height / width, 2) + 1.2)
+    figure = canvas(ax, max(5, 2 * n_columns + 0.3), 2 * n_rows * min(height / width, 2) + 1.2)
     grid = figure.subplots(n_rows, n_columns, squeeze=False)
     for row, (label, panels) in zip(grid, result.examples.items(), strict=True):
         for ax, name in zip(row, ["", *result.maps], strict=True):
@@ -28,7 +27,9 @@ def plot_maps(result: IdentifyResult) -> Figure:
     for ax, name in zip(grid[0], ["Stimulus", *result.maps], strict=True):
         ax.set_title(literal(name), fontsize=10)
     figure.suptitle(literal(result.title), fontsize=11)
-    return captioned(ax, ["Each map runs from 0 (black) to its own maximum.", *result.caveats])
+    return captioned(
+        grid[0, 0], ["Each map runs from 0 (black) to its own maximum.", *result.caveats]
+    )
 
 
 def plot_confidence(result: IdentifyResult, ax: Axes | None = None) -> Axes:
@@ -70,13 +71,15 @@ def plot_rsa(result: IdentifyResult, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def plot_correlations(result: IdentifyResult, roi: str | None = None) -> Figure:
+def plot_correlations(
+    result: IdentifyResult, roi: str | None = None, ax: Axes | None = None
+) -> Figure:
     """Each map's correlation matrix in one area, by default the first, on one colour scale."""
     roi = roi or result.rois[0]
     found = {name: rows for name in result.maps if (rows := result.select(name, roi))}
     matrices = {k: np.mean([row.correlations for row in v], axis=0) for k, v in found.items()}
     low, high = np.min([*matrices.values()]), np.max([*matrices.values()])
-    figure = new_figure(3.2 * len(found) + 1.8, 4.4)
+    figure = canvas(ax, 3.2 * len(found) + 1.8, 4.4)
     [grid] = figure.subplots(1, len(found), sharey=True, squeeze=False)
     edge = result.n_images + 0.5
     for ax, (name, r) in zip(grid, matrices.items(), strict=True):
@@ -91,7 +94,7 @@ def plot_correlations(result: IdentifyResult, roi: str | None = None) -> Figure:
     figure.colorbar(image, ax=grid, shrink=0.8, label="Pearson r")
     figure.suptitle(literal(f"{result.title}, {roi}"), fontsize=11)
     mean = ["Means over subjects."] * (max(map(len, found.values())) > 1)
-    return captioned(ax, [*mean, *result.caveats])
+    return captioned(grid[0], [*mean, *result.caveats])
 
 
 def figures(result: IdentifyResult) -> dict[str, Figure]:

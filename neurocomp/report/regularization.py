@@ -1,22 +1,22 @@
 """The study of chapter 4 as a terminal table, files, and figures like the thesis's 4.3 and 4.4."""
 
 from dataclasses import astuple, fields
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from neurocomp.report.output import write_csv, write_figure
 from neurocomp.report.terminal import heading, notes, p_value, table
 from neurocomp.training.recipes import SCHEMES
 from neurocomp.training.study import Analysis, Point, Run
 from neurocomp.workflows.regularization import RegularizationResult
+from neurocomp.workflows.result import Figures, Tables
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+
+    from neurocomp.report.style import Figure
 
 FILES = (
     *("runs.csv", "differences.csv"),
@@ -46,9 +46,9 @@ def show(result: RegularizationResult) -> Group:
     return Group(*parts, *notes([scope, *result.notes])[1:])
 
 
-def write(result: RegularizationResult, out: Path) -> None:
-    write_csv(
-        out / "runs.csv",
+def tables(result: RegularizationResult) -> Tables:
+    yield (
+        "runs",
         ["analysis", *(field.name for field in fields(Run)), "accuracy", "baseline", "value"],
         (
             [analysis.name, *astuple(x.run), x.accuracy, x.baseline, x.value]
@@ -56,23 +56,25 @@ def write(result: RegularizationResult, out: Path) -> None:
             for x in analysis.points
         ),
     )
-    write_csv(
-        out / "differences.csv",
+    yield (
+        "differences",
         ["analysis", "n_pairs", "mean_difference", "ci_low", "ci_high", "p"],
         ([x.name, len(x.differences), x.mean_difference, *x.ci, x.p] for x in result.analyses),
     )
-    for analysis in result.analyses:
-        write_figure(out / analysis.name, plot_analysis(analysis))
 
 
-def plot_analysis(analysis: Analysis) -> "Figure":
+def figures(result: RegularizationResult) -> Figures:
+    return {analysis.name: plot_analysis(analysis) for analysis in result.analyses}
+
+
+def plot_analysis(analysis: Analysis, ax: "Axes | None" = None) -> "Figure":
     """Each run against its baseline, and below, the bootstrap of the pairs' differences."""
-    from neurocomp.report.style import axes, captioned, new_figure
+    from neurocomp.report.style import axes, canvas, captioned
 
     rows: dict[tuple[object, ...], list[Point]] = {}
     for point in analysis.points:
         rows.setdefault(astuple(point.run)[:4], []).append(point)
-    figure = new_figure(9, 4.2 + 0.55 * len(rows))
+    figure = canvas(ax, 9, 4.2 + 0.55 * len(rows))
     top, bottom = figure.subplots(2, height_ratios=[1 + 0.55 * len(rows), 2])
     _plot_runs(axes(top, 0, 0), [*rows.values()], analysis.measure)
     ax = axes(bottom, 0, 0)

@@ -1,15 +1,13 @@
 """An RSA as terminal tables and as files."""
 
-from pathlib import Path
-
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from neurocomp.report.output import write_csv, write_figure
 from neurocomp.report.terminal import heading, notes, number, p_value, stars, table
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST, Inference
 from neurocomp.rsa.results import Ceiling
+from neurocomp.workflows.result import Figures, Tables
 from neurocomp.workflows.rsa import RSAResult
 
 FILES = (
@@ -65,9 +63,7 @@ def show(result: RSAResult) -> Group:
     return Group(*parts, *notes([_generalisation(result), *seeds, *result.notes, *result.caveats]))
 
 
-def write(result: RSAResult, out: Path) -> None:
-    from neurocomp.report.rsa_figures import figures
-
+def tables(result: RSAResult) -> Tables:
     def tests(row: Inference) -> list[float]:
         return [*row.ci, *(getattr(row, name) for name in _TEST_FIELDS)]
 
@@ -78,29 +74,29 @@ def write(result: RSAResult, out: Path) -> None:
         vars(result.noise_ceiling).values(),
     )
     layers = [(model.name, layer) for model in result.models for layer in model.layers]
-    write_csv(
-        out / "scores.csv",
+    yield (
+        "scores",
         ["model", "metric", "cross_validated", "score", *test_columns, *ceiling_columns],
         (
             [m.name, result.metric, result.cross_validated, m.score, *tests(m), *for_models]
             for m in result.models
         ),
     )
-    write_csv(
-        out / "comparisons.csv",
+    yield (
+        "comparisons",
         ["a", "b", "metric", "difference", *test_columns],
         ([c.a, c.b, result.metric, c.difference, *tests(c)] for c in result.comparisons),
     )
-    write_csv(
-        out / "layers.csv",
+    yield (
+        "layers",
         ["model", "layer", "metric", "score", "sem", "weight", "share", *ceiling_columns],
         (
             [name, x.name, result.metric, x.score, x.sem, x.weight, x.share, *for_layers]
             for name, x in layers
         ),
     )
-    write_csv(
-        out / "seeds.csv",
+    yield (
+        "seeds",
         ["model", "network", "metric", "score"],
         (
             [model.name, k, result.metric, score]
@@ -111,8 +107,8 @@ def write(result: RSAResult, out: Path) -> None:
     by_subject = [(model.name, "", model.subject_scores) for model in result.models]
     if result.cross_validated:
         by_subject += [(name, layer.name, layer.subject_scores) for name, layer in layers]
-    write_csv(
-        out / "subjects.csv",
+    yield (
+        "subjects",
         ["model", "layer", "subject", "metric", "score"],
         (
             [model, layer, subject, result.metric, score]
@@ -120,8 +116,12 @@ def write(result: RSAResult, out: Path) -> None:
             for subject, score in zip(result.subjects, scores, strict=True)
         ),
     )
-    for name, figure in figures(result).items():
-        write_figure(out / name, figure)
+
+
+def figures(result: RSAResult) -> Figures:
+    from neurocomp.report import rsa_figures
+
+    return rsa_figures.figures(result)
 
 
 def _band(ceiling: Ceiling) -> str:

@@ -7,9 +7,16 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from neurocomp.report.style import axes, captioned, colour, literal, new_figure, sparse_ticks
+from neurocomp.report.style import (
+    Figure,
+    axes,
+    canvas,
+    captioned,
+    colour,
+    literal,
+    sparse_ticks,
+)
 from neurocomp.report.terminal import stars
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.rsa.results import Ceiling
@@ -43,7 +50,7 @@ def plot_rdm(
     return ax
 
 
-def plot_rdms(result: RSAResult) -> Figure:
+def plot_rdms(result: RSAResult, ax: Axes | None = None) -> Figure:
     """The subjects' pooled RDM beside each model's."""
     pooled = METRICS[result.metric].normalise(result.brain.values).mean(axis=0)
     titles = [result.title.replace(", ", "\n")]
@@ -54,13 +61,16 @@ def plot_rdms(result: RSAResult) -> Figure:
     rdms = [pooled, *result.combined_rdms().values]
     n_columns = min(len(rdms), 3 if len(rdms) in (5, 6, 9) else 4)
     n_rows = -(-len(rdms) // n_columns)
-    figure = new_figure(3 * n_columns + 2, 3.2 * n_rows + 1.3)
+    figure = canvas(ax, 3 * n_columns + 2, 3.2 * n_rows + 1.3)
     for k, (title, rdm) in enumerate(zip(titles, rdms, strict=True)):
         ax = plot_rdm(rdm, result.categories, figure.add_subplot(n_rows, n_columns, k + 1))
         ax.set_title(literal(title), fontsize=10)
         ax.tick_params(labelleft=k % n_columns == 0, labelbottom=k + n_columns >= len(rdms))
-    figure.colorbar(ax.images[0], ax=figure.axes, shrink=0.6, label="Dissimilarity (percentile)")
-    return captioned(ax, result.caveats)
+    first, *others = figure.axes
+    figure.colorbar(
+        first.images[0], ax=[first, *others], shrink=0.6, label="Dissimilarity (percentile)"
+    )
+    return captioned(first, result.caveats)
 
 
 def plot_scores(result: RSAResult, ax: Axes | None = None) -> Axes:

@@ -1,4 +1,4 @@
-"""Salience maps and their training, as terminal tables and as files."""
+"""Salience maps as terminal tables and as files."""
 
 from dataclasses import astuple, fields
 from pathlib import Path
@@ -9,17 +9,14 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from neurocomp.data.files import atomic
-from neurocomp.report.output import write_csv
 from neurocomp.report.terminal import heading, notes, number, table
 from neurocomp.salience.densities import resized
 from neurocomp.salience.metrics import Scores
-from neurocomp.salience.weights import UPSAMPLING, write_weights
 from neurocomp.stats.threads import thread_map
+from neurocomp.workflows.result import Tables
 from neurocomp.workflows.salience import SalienceResult
-from neurocomp.workflows.salience_train import TrainingResult
 
 FILES = ("overlays", "scores.csv")
-TRAINING_FILES = ("training.csv", *(f"{kind}.safetensors" for kind in UPSAMPLING))
 _OVERLAY_SIDE = 1024  # pixels, at most
 
 
@@ -38,16 +35,21 @@ def show(result: SalienceResult) -> Group:
     return Group(*parts, *notes([*lines, *result.notes, *result.caveats]))
 
 
-def write(result: SalienceResult, out: Path) -> None:
+def extras(result: SalienceResult, out: Path) -> None:
+    """The maps are too large to return, so they lie in the folder above `out` already."""
+
     def save(k: int) -> None:
-        picture = overlay(result.stimuli.picture(k), np.load(out / result.files[k]))
+        picture = overlay(result.stimuli.picture(k), np.load(out.parent / result.files[k]))
         with atomic(out / "overlays" / f"{result.images[k]}.jpg") as partial:
             picture.save(partial, quality=90)
 
     list(thread_map(save, range(len(result.images))))
+
+
+def tables(result: SalienceResult) -> Tables:
     if result.scores:
-        write_csv(
-            out / "scores.csv",
+        yield (
+            "scores",
             ["map", "image", *(field.name for field in fields(Scores))],
             (
                 [result.map, label, *astuple(scores)]
@@ -67,18 +69,3 @@ def overlay(picture: Image.Image, density: np.ndarray) -> Image.Image:
     opacity = heat.point([round(200 * (0.15 + 0.85 * level / 255) ** 0.5) for level in range(256)])
     heat.putpalette(colormaps["inferno"](np.arange(256), bytes=True)[:, :3].tobytes())
     return Image.composite(heat.convert("RGB"), grey.convert("RGB"), opacity)
-
-
-def show_training(result: TrainingResult) -> Group:
-    title = f"{result.map}: trained on {result.n_fixations:,} fixations of {result.n_images} images"
-    gain = f"Gain over the centre bias in the last epoch: {result.training_gain[-1]:.3f} bits"
-    advice = (
-        "That is on the training images, so it is optimistic. Score other images with: neurocomp "
-        f"salience IMAGES --map OUT/{result.map}.safetensors --center-bias --fixations FILE"
-    )
-    return Group(heading(title), Text(gain), *notes([advice, *result.notes]))
-
-
-def write_training(result: TrainingResult, out: Path) -> None:
-    write_weights(out / f"{result.map}.safetensors", result.weights)
-    write_csv(out / "training.csv", ["epoch", "training_gain"], enumerate(result.training_gain, 1))

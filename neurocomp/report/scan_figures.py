@@ -2,12 +2,11 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from neurocomp.data.areas import areas_in, voxels_in
 from neurocomp.data.scans import as_images
-from neurocomp.report.style import axes, captioned, colour, literal, new_figure
+from neurocomp.report.style import Figure, axes, canvas, captioned, colour, literal, new_figure
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.workflows.prf_fit import GOOD_R2, PRFFitResult
 from neurocomp.workflows.searchlight import SearchlightResult
@@ -18,14 +17,14 @@ _MOST_PANELS = 6
 _BINS = 6
 
 
-def plot_prfs(result: PRFFitResult) -> Figure:
+def plot_prfs(result: PRFFitResult, ax: Axes | None = None) -> Figure:
     """Visual-field coverage, and size against eccentricity, of the well-fitted voxels."""
     prfs, r2 = result.prfs, np.nan_to_num(result.prfs["r2"], nan=-1)
     n = min(max(result.n_good, min(_FEWEST_SHOWN, result.n_fitted)), _MOST_SHOWN)
     best = np.argsort(-r2)[:n]
     x, y, size = prfs["x"][best], prfs["y"][best], prfs["sigma"][best]
     size = size / np.sqrt(prfs["exponent"][best]) if "exponent" in prfs else size
-    figure = new_figure(11, 4.8)
+    figure = canvas(ax, 11, 4.8)
     left, right = figure.subplots(1, 2, width_ratios=[1.25, 1])
     _coverage(left, x, y, size, result.extent)
     rois = [prfs["roi"][k] for k in best] if "roi" in prfs else ["all"] * n
@@ -39,22 +38,28 @@ def plot_prfs(result: PRFFitResult) -> Figure:
     return captioned(right, [caption])
 
 
-def plot_searchlight(result: SearchlightResult) -> Figure:
-    """Each model's best layer, in three cuts through its peak."""
+def plot_searchlight(result: SearchlightResult, ax: Axes | None = None) -> Figure:
+    """Each model's best layer, in three cuts through its peak. An `ax` gets the best model's."""
     from nilearn.plotting import plot_stat_map
 
     best: dict[str, int] = {}
     for k in np.argsort([-x.peak for x in result.maps]):
         best.setdefault(result.maps[k].model, k)
     shown = sorted([*best.values()][:_MOST_PANELS])
-    figure = new_figure(9, 3 * len(shown) + 0.6)
-    figure.set_layout_engine("none")  # nilearn places its own axes
-    foot, limit = 0.6 / figure.get_figheight(), np.nanmax(np.abs(result.scores[shown])) or 1
-    for row, k in enumerate(shown):
+    if ax:
+        panels, shown = [ax], [*best.values()][:1]
+    else:
+        figure = new_figure(9, inches := 3 * len(shown) + 0.6)
+        figure.set_layout_engine("none")  # nilearn places its own axes
+        height = 3 / inches
+        panels = [
+            figure.add_axes((0.02, 1 - k * height, 0.94, 0.88 * height))
+            for k in range(1, len(shown) + 1)
+        ]
+    limit = np.nanmax(np.abs(result.scores[shown])) or 1
+    for ax, k in zip(panels, shown, strict=True):
         [image] = as_images(result.place, result.scores[k]).values()
         image.dataobj[:] = np.nan_to_num(image.dataobj)
-        height = (1 - foot) / len(shown)
-        ax = figure.add_axes((0.02, 1 - (row + 1) * height, 0.94, 0.88 * height))
         peak = result.maps[k]
         several = sum(x.model == peak.model for x in result.maps) > 1
         title = f"{peak.model}, layer {peak.layer}" if several else peak.model
@@ -63,7 +68,7 @@ def plot_searchlight(result: SearchlightResult) -> Figure:
             image,
             None,
             cut_coords=peak.peak_mm,
-            figure=figure,
+            figure=ax.figure,
             axes=ax,
             vmax=limit,
             symmetric_cbar=True,
@@ -71,7 +76,7 @@ def plot_searchlight(result: SearchlightResult) -> Figure:
             resampling_interpolation="nearest",
         )
     caption = f"{METRICS[result.metric].label} in spheres of {result.radius:g} mm, not thresholded."
-    return captioned(ax, [caption, *result.caveats])
+    return captioned(panels[0], [caption, *result.caveats])
 
 
 def _coverage(

@@ -1,13 +1,35 @@
 """One look for every figure. Figures are built without pyplot, so no global state is touched."""
 
+import io
+import os
 import textwrap
 from collections.abc import Sequence
+from pathlib import Path
+from typing import cast
 
+from matplotlib import figure as mpl
+from matplotlib import rc_context
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+
+from neurocomp.data.files import atomic
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
+
+
+class Figure(mpl.Figure):
+    """One that shows in Jupyter without pyplot."""
+
+    def save(self, stem: str | os.PathLike[str], dpi: int = 200) -> "Figure":
+        """As STEM.png to look at, and as STEM.pdf to publish, with fonts that journals accept."""
+        for suffix, metadata in {".png": None, ".pdf": {"CreationDate": None}}.items():
+            with atomic(Path(f"{stem}{suffix}")) as partial, rc_context({"pdf.fonttype": 42}):
+                self.savefig(partial, dpi=dpi, metadata=metadata)
+        return self
+
+    def _repr_png_(self) -> bytes:
+        self.savefig(png := io.BytesIO(), format="png", dpi=72)
+        return png.getvalue()
 
 
 def colour(k: int) -> str:
@@ -19,6 +41,15 @@ def new_figure(width: float, height: float) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
+def canvas(ax: Axes | None, width: float, height: float) -> Figure | mpl.SubFigure:
+    """Room for several panels: a new figure, or the place of the caller's axes, which go."""
+    if ax is None:
+        return new_figure(width, height)
+    parent, place = ax.figure, ax.get_subplotspec()
+    ax.remove()
+    return parent.add_subfigure(place or parent.add_gridspec()[0])
+
+
 def axes(ax: Axes | None, width: float, height: float) -> Axes:
     """The caller's axes, or those of a new figure."""
     ax = ax or new_figure(width, height).add_subplot()
@@ -28,12 +59,10 @@ def axes(ax: Axes | None, width: float, height: float) -> Axes:
 
 def captioned(ax: Axes, sentences: Sequence[str]) -> Figure:
     """The figure of `ax`, with small print along its foot."""
-    figure = ax.get_figure(root=True)
-    assert figure is not None
     if sentences:
-        text = textwrap.fill(" ".join(sentences), int(18 * figure.get_figwidth()))
-        figure.supxlabel(literal(text), x=0.01, ha="left", fontsize=7, color="0.3")
-    return figure
+        text = textwrap.fill(" ".join(sentences), int(18 * ax.figure.bbox.width / ax.figure.dpi))
+        ax.figure.supxlabel(literal(text), x=0.01, ha="left", fontsize=7, color="0.3")
+    return cast(Figure, ax.get_figure(root=True))
 
 
 def literal(text: str) -> str:

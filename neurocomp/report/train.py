@@ -1,14 +1,19 @@
 """A training run as a terminal summary and as files."""
 
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from rich.console import Group
 
-from neurocomp.report.output import write_csv, write_figure
 from neurocomp.report.terminal import notes, table
 from neurocomp.training.recipes import PatchRecipe, Recipe
+from neurocomp.workflows.result import Figures, Tables
 from neurocomp.workflows.train import TrainResult
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from neurocomp.report.style import Figure
 
 FILES = ("training.csv", "training.png", "training.pdf")
 
@@ -61,26 +66,37 @@ def _unsupervised(result: TrainResult, recipe: PatchRecipe) -> list[list[str]]:
     ]
 
 
-def write(result: TrainResult, out: Path) -> None:
+def tables(result: TrainResult) -> Tables:
+    curves, epochs = _curves(result), range(1, result.recipe.epochs + 1)
+    yield "training", ["epoch", *curves], zip(epochs, *curves.values(), strict=True)
+
+
+def figures(result: TrainResult) -> Figures:
+    return {"training": plot_training(result)}
+
+
+def plot_training(result: TrainResult, ax: "Axes | None" = None) -> "Figure":
+    """A panel for each measure, over the epochs."""
     from matplotlib.ticker import MaxNLocator
 
-    from neurocomp.report.style import axes, captioned, colour, literal, new_figure
+    from neurocomp.report.style import axes, canvas, captioned, colour, literal
 
-    recipe = result.recipe
-    epochs = range(1, recipe.epochs + 1)
-    if isinstance(recipe, Recipe):
-        curves = {"loss": result.loss, "training_accuracy": result.training_accuracy}
-        caption = f"Means over the training batches, with {recipe.augmentation} augmentation."
-    else:
-        errors = np.reshape(result.loss, (-1, recipe.epochs)).tolist()
-        curves = {f"error_of_layer_{k}": x for k, x in enumerate(errors, 1)}
-        caption = "The squared error with which each layer reconstructs its input."
-    write_csv(out / "training.csv", ["epoch", *curves], zip(epochs, *curves.values(), strict=True))
-    figure = new_figure(8, 3.4)
+    recipe, curves, figure = result.recipe, _curves(result), canvas(ax, 8, 3.4)
     for k, (label, values) in enumerate(curves.items(), 1):
-        ax = axes(figure.add_subplot(1, len(curves), k), 0, 0)
-        ax.plot(epochs, values, "o-", color=colour(0), markersize=3)
-        ax.set(xlabel="Epoch", ylabel=label.replace("_", " ").capitalize())
-        ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+        panel = axes(figure.add_subplot(1, len(curves), k), 0, 0)
+        panel.plot(range(1, recipe.epochs + 1), values, "o-", color=colour(0), markersize=3)
+        panel.set(xlabel="Epoch", ylabel=label.replace("_", " ").capitalize())
+        panel.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
     figure.suptitle(literal(f"{recipe.architecture} on {result.data}"), fontsize=11)
-    write_figure(out / "training", captioned(ax, [caption]))
+    if isinstance(recipe, PatchRecipe):
+        return captioned(panel, ["The squared error with which each layer reconstructs its input."])
+    return captioned(
+        panel, [f"Means over training batches, with {recipe.augmentation} augmentation."]
+    )
+
+
+def _curves(result: TrainResult) -> dict[str, list[float]]:
+    if isinstance(result.recipe, Recipe):
+        return {"loss": result.loss, "training_accuracy": result.training_accuracy}
+    errors = np.reshape(result.loss, (-1, result.recipe.epochs)).tolist()
+    return {f"error_of_layer_{k}": x for k, x in enumerate(errors, 1)}

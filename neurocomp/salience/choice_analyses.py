@@ -73,13 +73,18 @@ def dwell_by_image(trials: Trials) -> np.ndarray:
     )
 
 
+def _shared_blocks(trials: Trials) -> np.ndarray:
+    """The blocks, or all as one if they are too many, or if none is seen by most subjects."""
+    if trials.block is not None and trials.block.max() < _MOST_BLOCKS:
+        seen = np.bincount(np.unique(trials.subject * _MOST_BLOCKS + trials.block) % _MOST_BLOCKS)
+        if seen.max() > len(trials.subjects) / 2:
+            return trials.block
+    return np.zeros_like(trials.left)
+
+
 def anovas(trials: Trials) -> Iterator[Anova]:
     """Block × side, and task × fixated image, on each subject's shares, where the data allow."""
-    block = (
-        trials.block
-        if trials.block is not None and trials.block.max() < _MOST_BLOCKS
-        else np.zeros_like(trials.left)
-    )
+    block = _shared_blocks(trials)
     selects_old, has_task = trials.task == trials.familiarity, trials.task * trials.familiarity != 0
     for measure, right in {
         "first fixations": chose_right(trials),
@@ -94,7 +99,7 @@ def anovas(trials: Trials) -> Iterator[Anova]:
         ]:
             n, k = len(trials.subjects), int(levels.max()) + 1
             cells = group_means(trials.subject * k + levels, share, n * k).reshape(n, k)
-            cells = cells[:, ~np.isnan(cells).all(axis=0)]
+            cells = cells[:, np.isnan(cells).mean(axis=0) < 0.5]
             cells = cells[~np.isnan(cells).any(axis=1)]
             if cells.size and len(cells) > 1:
                 yield Anova(

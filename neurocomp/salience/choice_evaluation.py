@@ -11,7 +11,6 @@ from neurocomp.stats.threads import thread_map
 
 GRID = 10 ** np.linspace(-3, 3, 10)
 N_FOLDS, N_SUBJECT_FOLDS = 5, 25
-_AS_GOOD = 0.001  # in AUC
 
 
 @dataclass(frozen=True)
@@ -47,19 +46,18 @@ def folds_of(groups: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
 
 
 def choose_c(x: Design, seed: int) -> float:
-    """Of the Cs whose AUC over 5 folds of trials is as good as the best, the likeliest.
+    """The C with the highest held-out likelihood, over 5 folds of trials.
 
-    The AUC is blind to the scale of the scores, which C sets, and so cannot decide alone.
+    The AUC would not do: it is blind to the scale of the scores, which is what C sets.
     """
-    folds, found = folds_of(np.arange(len(x.y)), N_FOLDS, seed), np.zeros((len(GRID), 2))
+    folds, losses = folds_of(np.arange(len(x.y)), N_FOLDS, seed), np.zeros(len(GRID))
     for fold in range(N_FOLDS):
-        training, test, w = x.take(folds != fold), x.take(folds == fold), np.zeros(x.n_coefficients)
+        training, test = x.take(folds != fold), x.take(folds == fold)
+        w = np.zeros(x.n_coefficients)
         for k, c in enumerate(GRID):
-            z = logits(test, w := fit(training, c, w))
-            auc = outranks(z[test.y > 0], z[test.y < 0]) if np.ptp(test.y) else 0
-            found[k] += auc / N_FOLDS, np.logaddexp(0, -test.y * z).sum()
-    aucs, losses = found.T
-    return float(GRID[np.where(aucs >= aucs.max() - _AS_GOOD, losses, np.inf).argmin()])
+            w = fit(training, c, w)
+            losses[k] += np.logaddexp(0, -test.y * logits(test, w)).sum()
+    return float(GRID[losses.argmin()])
 
 
 def evaluate(

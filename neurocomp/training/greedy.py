@@ -1,6 +1,5 @@
 """Train Goodfellow et al.'s networks on natural patches, one layer after another."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -84,7 +83,7 @@ def train_greedily(
                 optimizer.step()
                 schedule.step()
                 total += error.item()
-            if not math.isfinite(total):
+            if not total / len(batches) < 100 * x[0].numel():  # NaN too
                 raise InputError(f"Training diverged in {name}. Lower --learning-rate.")
             errors.append(total / len(batches))
             progress(f"Training {name}", epoch + 1, recipe.epochs)

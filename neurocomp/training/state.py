@@ -31,6 +31,6 @@ def resume(folder: Path, run: dict[str, Any], others: list[str]) -> State:
         f"{key} {x}, not {run.get(key)}" for key, x in state.run.items() if run.get(key) != x
     ]:
         raise InputError(
-            f"{folder} holds another run, with {'; '.join(changed)}. Use another --out."
+            f"{folder} holds another run, with {'; '.join(changed[:4])}. Use another --out."
         )
     return state

@@ -20,6 +20,7 @@ from neurocomp.stats.proportions import wilson_interval
 from neurocomp.workflows import inputs
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 ATTACKS = ("clean", "fgsm", "pgd")
 
@@ -36,7 +37,7 @@ class Robustness:
 
 
 @dataclass(frozen=True, kw_only=True)
-class AdversarialResult:
+class AdversarialResult(Result):
     epsilon: float
     steps: int
     n_images: int
@@ -78,6 +79,12 @@ def run_adversarial(
         classes = [
             x.strip() for x in read_text(Path(classes).expanduser()).splitlines() if x.strip()
         ]
+    if classes and all(x.classes or not x.classifies for x in networks):
+        raise InputError("These models know their own classes, so leave out --classes.")
+    if training and all(x.classifies for x in networks):
+        raise InputError("--training-images is for runs that were trained without cross-entropy.")
+    if training and training.digest == pictures.digest:
+        raise InputError("--training-images must be other images than those that are tested.")
     names = inputs.distinct([x.name for x in networks])
     outputs = []
     for name, network in zip(names, networks, strict=True):

@@ -15,6 +15,7 @@ from neurocomp.progress import Progress, silent
 from neurocomp.salience.maps import PLAIN_MAPS
 from neurocomp.training.recipes import load_recipe
 from neurocomp.workflows.inputs import as_list
+from neurocomp.workflows.result import Result
 from neurocomp.workflows.studies import SIMULATED
 
 
@@ -36,7 +37,7 @@ _SIMULATED = Item(
 
 
 @dataclass(frozen=True)
-class Listing:
+class Listing(Result):
     datasets: list[Item]
     stimuli: list[Item]
     models: list[Item]
@@ -49,7 +50,7 @@ class Listing:
 
 
 @dataclass(frozen=True)
-class Fetched:
+class Fetched(Result):
     files: dict[str, list[str]]  # for each name; none for what a library keeps
     folder: str | None  # for NEUROCOMP_DATA, if the files were copied
 

@@ -14,10 +14,11 @@ from neurocomp.rsa import linear_cka
 from neurocomp.workflows import inputs
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 
 @dataclass(frozen=True, kw_only=True)
-class CKAResult:
+class CKAResult(Result):
     a: str
     b: str
     layers_a: tuple[str, ...]

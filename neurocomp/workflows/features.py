@@ -16,6 +16,7 @@ from neurocomp.networks.zoo import ModelSource
 from neurocomp.progress import Progress, silent
 from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 FILES = {"rdms": "rdms.h5", "activations": "activations.h5"}
 
@@ -27,7 +28,7 @@ class LayerShape:
 
 
 @dataclass(frozen=True, kw_only=True)
-class FeaturesResult:
+class FeaturesResult(Result):
     model: str
     export: str
     file: str | None  # below `out`

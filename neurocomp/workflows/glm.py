@@ -22,6 +22,7 @@ from neurocomp.glm import HRFS, design_matrix, design_variance, fit_run
 from neurocomp.progress import Progress, silent
 from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 _ENTITY = re.compile(r"(?<![a-z])(sub|ses|task|run)(?:-|_?(?=\d))0*([a-z0-9]+)")
 _SILENCE = 1  # seconds after an onset, in which BOLD shows nothing yet
@@ -29,7 +30,7 @@ _WORST_VARIANCE = 8  # of an image's β in a run, over that in its best run
 
 
 @dataclass(frozen=True, kw_only=True)
-class GLMResult:
+class GLMResult(Result):
     statistic: str
     n_runs: int
     n_images: int

@@ -22,6 +22,7 @@ from neurocomp.salience.maps import MapSource
 from neurocomp.salience.settings import MapSettings
 from neurocomp.workflows.local_salience import Stimuli
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 MAX_IMAGES, MIN_TRIALS = 20_000, 20
 
@@ -43,7 +44,7 @@ class Category:
 
 
 @dataclass(frozen=True, kw_only=True)
-class GlobalSalienceResult:
+class GlobalSalienceResult(Result):
     dataset: str | None
     n_trials: int  # with a first fixation
     c: float

@@ -10,7 +10,7 @@ from neurocomp.data import catalogue
 from neurocomp.data.classes import load_labelled
 from neurocomp.data.datasets import load_brain
 from neurocomp.data.images import Images, ImageSource
-from neurocomp.data.video import Video, load_video
+from neurocomp.data.video import load_video
 from neurocomp.errors import InputError, about, choose, listing, require_positive
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import ModelSource
@@ -21,9 +21,11 @@ from neurocomp.workflows import inputs
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.models import Models
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 if TYPE_CHECKING:
     from neurocomp.invariance.probes import Probe
+    from neurocomp.invariance.trajectories import Stimuli
 
 _SINGLE = {name: (name,) for name in SCHEMES["heavier"] if name != "crop"}
 _SCHEMES = {name: tuple(x for x in SCHEMES[name] if x in _SINGLE) for name in ("heavier", "light")}
@@ -58,7 +60,7 @@ class Profile:
 
 
 @dataclass(frozen=True, kw_only=True)
-class InvarianceResult:
+class InvarianceResult(Result):
     model: str  # that of the first profile
     test: str
     layers: list[LayerInvariance]  # those of the first profile
@@ -80,7 +82,7 @@ def run_invariance(
     images: ImageSource | None = None,
     video: ImageSource | None = None,
     patch: int | None = None,
-    patches: int = 36,
+    patches: int | None = None,
     top: float = 0.2,
     against: str | None = None,
     radius: float | None = None,
@@ -100,53 +102,66 @@ def run_invariance(
         *dict.fromkeys(choose(f"transformation for --test {test}", x, TESTS[test]) for x in asked)
     ]
     require_positive(patch=patch, patches=patches)
-    if not 0 < top <= 1 or seed < 0:
-        raise InputError("top is a proportion above 0, such as 0.2, and seed is 0 or more.")
+    if not 0 < top <= 1 or not 0 <= seed < 2**32:
+        raise InputError("top is a proportion above 0, such as 0.2, and seed is 0 to 2³² − 1.")
     if test == "video" and video is None:
         images, video = None, images  # a folder of frames
-    if (video is not None) != (test == "video") or (images is not None and test != "augmentation"):
-        raise InputError(
-            "--test video needs --video. Gratings take no files; augmentation, --images."
-        )
+    if test == "video" and video is None:
+        raise InputError("--test video needs --video.")
+    if test != "video" and (video is not None or patch or patches):
+        raise InputError("--video, --patch and --patches go with --test video.")
+    if test != "augmentation" and images is not None:
+        raise InputError("--images goes with --test augmentation.")
     if not inputs.as_list(model):
         raise InputError("Give a model, such as --model allcnn_invariant.")
     settings = Settings.checked(
         layers, "correlation", input_size, precision, device, memory, batch_size
     )
-    if radius is None and images is None:
-        radius = catalogue.stimuli()[inputs.dataset_entry(against)[1].stimuli].radius
-    sources = Models.resolve(model, None, False, settings, seed, radius)
+    usual = catalogue.stimuli()[inputs.dataset_entry(against)[1].stimuli].radius
+    sources = Models.resolve(
+        model, None, False, settings, seed, radius or (usual if images is None else None)
+    )
     names = inputs.distinct([x.name for x in sources.computed])
     if against:
         against, entry = inputs.dataset_entry(against)
         brain, seen = load_brain(entry, "IT", progress), inputs.stimuli(None, against, progress)
 
-    from neurocomp.invariance.trajectories import LAG
+    from neurocomp.invariance import trajectories
     from neurocomp.workflows.probes import probe_of
 
     pictures = _images(images, progress) if test == "augmentation" else None
-    clip = None if video is None else load_video(video, 2 * LAG + 1)
+    clip = None if video is None else load_video(video, 2 * trajectories.LAG + 1)
+    boxes = trajectories.patch_boxes(clip, patch, patches) if clip else []
     classes = tuple(dict.fromkeys(pictures.categories or ())) if pictures else ()
     notes = [f"A class-wise RDM takes at most {MAX_CLASSES} classes."] * (
         len(classes) > MAX_CLASSES
     )
     classes = classes if 2 <= len(classes) <= MAX_CLASSES else ()
     profiles, networks = list[Profile](), {}
+    for name, source in [*sources.each_seed(names).items()][1:] if layers or input_size else ():
+        with about(name):
+            probe_of(source, settings, progress)  # a mistake shows now, not after the others ran
     for name, source in sources.each_seed(names).items():
         with about(name):
             probe, networks[name] = probe_of(source, settings, progress)
             if pictures:
                 profiles += _augmentation(name, probe, pictures, classes, changes, seed, progress)
             else:
-                profiles += _firing(name, probe, clip, patch, patches, changes, top, progress)
+                shown = (
+                    trajectories.patches(clip, boxes, probe.size)
+                    if clip
+                    else trajectories.gratings(probe.size)
+                )
+                profiles += _firing(name, probe, shown, changes, top, progress)
             del probe  # before the next network is loaded
     for profile in profiles:
         if constant := [layer.name for layer in profile.layers if not layer.n_scored]:
             notes.append(
-                f"{profile.model}: {listing(constant)} is constant here, and has no score."
+                f"{profile.model}: constant here, and so without a score: {listing(constant)}."
             )
     if against:
-        rdms, _ = sources.compute(names, seen, progress)
+        as_seen = Models.resolve(model, None, False, settings, seed, usual)
+        rdms, _ = as_seen.compute(names, seen, progress)
         for profile in profiles:
             own = rdms[profile.model]
             taus = dict(
@@ -167,8 +182,8 @@ def run_invariance(
         provenance=provenance(
             seed=seed,
             settings=settings,
-            patch=patch,
-            patches=patches if clip else None,
+            patch=boxes[0][2] - boxes[0][0] if clip else None,
+            patches=len(boxes) or None,
             hashes={"stimuli": stimuli and stimuli.digest},
             networks=networks,
         ),
@@ -213,17 +228,13 @@ def _augmentation(
 def _firing(
     name: str,
     probe: "Probe",
-    clip: Video | None,
-    patch: int | None,
-    most: int,
+    stimuli: "Stimuli",
     changes: list[str],
     top: float,
     progress: Progress,
 ) -> Iterator[Profile]:
     from neurocomp.invariance.firing import layer_scores, top_mean
-    from neurocomp.invariance.trajectories import gratings, patches
 
-    stimuli = patches(clip, probe.size, patch, most) if clip else gratings(probe.size)
     found = layer_scores(probe, stimuli, ticker(progress, f"{name}: the stimuli", stimuli.n))
     for change in changes:
         layers = [_layer(layer, x, top_mean(x, top)) for layer, x in found[change].items()]

@@ -43,6 +43,8 @@ class Stimuli:
             raise InputError(
                 "Eq. 7.6 has bins of one degree, so --fixations needs --pixels-per-degree."
             )
+        if self.fixations and np.min(self.images.sizes) < 2 * (settings.pixels_per_degree or 0):
+            raise InputError("At this --pixels-per-degree, an image is under two bins of 1° wide.")
         if not self.fixations and any(x.folder for x in self.maps):
             raise InputError(
                 "A folder of maps has none of a pair, so it serves only with --fixations."

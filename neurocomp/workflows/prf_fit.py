@@ -15,6 +15,7 @@ from neurocomp.networks.settings import Settings
 from neurocomp.progress import Progress, silent
 from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 GOOD_R2 = 0.5  # for the summary and the figure
 MAX_VALUES = 2_000_000_000  # volumes × voxels, over all runs
@@ -22,7 +23,7 @@ _FEWEST_VOLUMES = 20
 
 
 @dataclass(frozen=True, kw_only=True)
-class PRFFitResult:
+class PRFFitResult(Result):
     model: str
     n_runs: int
     n_voxels: int

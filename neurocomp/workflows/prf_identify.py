@@ -19,10 +19,12 @@ from neurocomp.progress import Progress, silent
 from neurocomp.rsa.comparators import compare
 from neurocomp.salience.maps import Map, MapSource, resolve_map
 from neurocomp.salience.settings import MapSettings
+from neurocomp.stats.threads import thread_map
 from neurocomp.workflows import inputs, studies
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.prf_models import check_shapes, normalization, predictions
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 from neurocomp.workflows.selection import Area, select_areas, too_few
 
 DEFAULT_MAPS = ("contrast", "icf", "deepgaze")
@@ -44,7 +46,7 @@ class AreaResult(Identification):
 
 
 @dataclass(frozen=True, kw_only=True)
-class IdentifyResult:
+class IdentifyResult(Result):
     dataset: str
     simulated: bool
     n_images: int
@@ -62,6 +64,7 @@ class IdentifyResult:
     provenance: dict[str, Any] = field(repr=False)
     stimuli: Images | None = field(repr=False)  # unless they are the user's own
     examples: dict[str, dict[str, np.ndarray]] = field(repr=False)  # by image: picture and maps
+    thumbnails: list[str] = field(repr=False)  # of `images`, as data URLs
 
     @property
     def title(self) -> str:
@@ -199,11 +202,15 @@ def run_prf_identify(
             seed=seed,
             permutations=permutations,
             shuffle=shuffle,
+            estimated_prfs=not known,
             settings=settings,
             hashes={"images": study.images.digest, "subjects": data, "maps": hashes},
         ),
         stimuli=None if design.is_own else study.images,
         examples=_examples(study, maps),
+        thumbnails=[
+            *thread_map(study.images.thumbnail, range(study.n_training, len(study.images)))
+        ],
     )
 
 

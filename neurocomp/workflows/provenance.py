@@ -5,6 +5,9 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+import msgspec
+import numpy as np
+
 from neurocomp.version import __version__
 
 _LIBRARIES: tuple[str, ...] = ("numpy", "scipy", "numba", "pillow", "torch", "torchvision", "timm")
@@ -17,5 +20,5 @@ def provenance(**details: Any) -> dict[str, Any]:
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": versions | {name: version(name) for name in _LIBRARIES},
-        **details,
+        **msgspec.json.decode(msgspec.json.encode(details, enc_hook=np.generic.item)),
     }

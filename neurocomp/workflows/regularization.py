@@ -17,6 +17,7 @@ from neurocomp.training.recipes import SCHEMES, Recipe
 from neurocomp.training.study import MIN_PAIRS, Analysis, Run, analyse
 from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 _SPELLINGS = {
     "architecture": ("network", "model"),
@@ -54,7 +55,7 @@ class _Finished(msgspec.Struct):
 
 
 @dataclass(frozen=True, kw_only=True)
-class RegularizationResult:
+class RegularizationResult(Result):
     accuracy: str
     n_runs: int  # that were used
     analyses: list[Analysis]

@@ -27,10 +27,11 @@ from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.models import Models
 from neurocomp.workflows.prf_models import normalization
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 
 @dataclass(frozen=True, kw_only=True)
-class RSAResult(Evaluation):
+class RSAResult(Evaluation, Result):
     dataset: str
     roi: str | None
     subjects: tuple[str, ...]

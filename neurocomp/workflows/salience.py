@@ -16,12 +16,13 @@ from neurocomp.salience.maps import MapSource, resolve_map
 from neurocomp.salience.metrics import Scores, mean_scores, score
 from neurocomp.salience.settings import MapSettings
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 _MOST_BYTES_RETURNED = 4e9
 
 
 @dataclass(frozen=True, kw_only=True)
-class SalienceResult:
+class SalienceResult(Result):
     map: str
     center_bias: bool
     images: tuple[str, ...]

@@ -11,10 +11,11 @@ from neurocomp.progress import Progress, silent
 from neurocomp.salience.settings import MapSettings
 from neurocomp.salience.weights import UPSAMPLING, Weights
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainingResult:
+class TrainingResult(Result):
     map: str
     n_images: int
     n_fixations: int

@@ -25,6 +25,7 @@ from neurocomp.workflows.brain_rdms import load_patterns
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.models import Models
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 _BRAIN = "the responses"
 
@@ -39,7 +40,7 @@ class ScoreMap:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SearchlightResult:
+class SearchlightResult(Result):
     metric: str
     brain_distance: str
     radius: float  # mm

@@ -20,10 +20,11 @@ from neurocomp.training.recipes import PatchRecipe, Recipe, load_recipe, setting
 from neurocomp.training.state import resume
 from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import Result
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainResult:
+class TrainResult(Result):
     recipe: Recipe | PatchRecipe
     data: str
     n_classes: int = 0

@@ -1,0 +1,258 @@
+"""A methods paragraph for each kind of result, from the settings that it was made with."""
+
+import math
+from typing import Any
+
+from neurocomp.errors import listing
+from neurocomp.rsa.comparators import METRICS
+from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST
+from neurocomp.training.recipes import PatchRecipe
+
+_THESIS = "Hernández-García, 2020"
+_RSA = "Kriegeskorte, Mur & Bandettini, 2008"
+_ALL = 50  # names in a list
+
+
+def rsa(result: Any) -> str:
+    origin, n = result.provenance, result.n_subjects
+    distance = origin["brain_distance"]
+    return _paragraph(
+        f"We compared {listing((x.name for x in result.models), _ALL)} with brain data "
+        f"({result.title}) for {result.n_images} images, by representational similarity analysis "
+        f"({_RSA}; {_THESIS}).",
+        distance and f"Each subject's RDM held the {distance} distances between response patterns.",
+        _networks(origin, rdms=True),
+        f"RDMs were compared by {METRICS[result.metric].label}.",
+        result.cross_validated
+        and "A model's layers were combined by non-negative least squares (Khaligh-Razavi & "
+        f"Kriegeskorte, 2014), and scored on held-out images{' and subjects' * (n > 1)}, in "
+        f"{result.n_repeats} random splits of the images into {result.n_folds} folds.",
+        n > 1
+        and "The noise ceiling is each subject's score against the pool of the others (lower) and "
+        "of all (upper; Nili et al., 2014).",
+        n >= MIN_SUBJECTS_FOR_RANK_TEST
+        and "Wilcoxon's signed-rank tests over subjects hold for these images only.",
+        result.n_draws
+        and f"Intervals and tests that generalise over {'subjects and ' * (n > 1)}images come from "
+        f"{result.n_draws:,} draws of a corrected bootstrap (after Schütt et al., 2023).",
+        (result.n_draws or n >= MIN_SUBJECTS_FOR_RANK_TEST)
+        and "Tests were one-sided against zero and two-sided between models, with the false "
+        "discovery rate controlled in each family (Benjamini & Hochberg, 1995).",
+        f"The random seed was {origin['seed']}.",
+    )
+
+
+def identification(result: Any) -> str:
+    origin, rules = result.provenance, result.rules
+    return _paragraph(
+        f"We identified which of {result.n_images} images was seen ({result.title}) in "
+        f"{listing(result.rois, _ALL)} (Zuiderbaan et al., 2017; {_THESIS}).",
+        _maps(result.maps, origin["settings"]),
+        f"Each map's {result.map_scale} was set to 1. A voxel's predicted response was the mean of "
+        "the map under its Gaussian population receptive field (pRF; Dumoulin & Wandell, 2008), "
+        f"for images of radius {origin['settings']['radius']:g}°.",
+        origin["estimated_prfs"]
+        and "The pRFs were estimated from other images than those identified.",
+        f"Voxels needed an eccentricity of {rules.min_eccentricity:.3g}° to "
+        f"{rules.max_eccentricity:.3g}° and an R² above {rules.min_r2:g}"
+        f"{', and a positive mean response unless the responses were centred' * rules.positive}.",
+        result.normalize == "voxel"
+        and "Measured and predicted responses were z-scored in each voxel.",
+        "An image was identified if its own prediction correlated best with the measured pattern; "
+        "confidence is that correlation less the mean over all predictions. Accuracies have "
+        f"Wilson's intervals, and uncorrected p from up to {origin['permutations']:,} permutations "
+        f"(seed {origin['seed']}). Measured and predicted RDMs were compared by Kendall's τ_A.",
+    )
+
+
+def invariance(result: Any) -> str:
+    origin, first = result.provenance, result.profiles[0]
+    changes = listing(dict.fromkeys(x.transformation for x in result.profiles))
+    if result.top is None:
+        test = (
+            f"We measured augmentation invariance ({_THESIS}, Eq. 6.2) on {first.n_stimuli:,} "
+            "images, "
+            f"with five transformations of each ({changes}; seed {origin['seed']}) at half the "
+            "extremes of training."
+        )
+    else:
+        stimuli = "gratings" if result.test == "grating" else "patches of video"
+        test = (
+            f"We measured invariance to {changes} on {first.n_stimuli:,} {stimuli} (Goodfellow et "
+            "al., 2009): "
+            "each central unit's firing rate along trajectories around the 1% of stimuli that "
+            "drove "
+            f"it most, over its global rate, averaged over a layer's top {result.top:.0%} of units."
+        )
+    against = f"Each layer's RDM was compared with {result.against} by Kendall's τ_A."
+    return _paragraph(test, _networks(origin), result.against and against)
+
+
+def adversarial(result: Any) -> str:
+    return _paragraph(
+        f"We attacked {listing((x.name for x in result.models), _ALL)} on {result.n_images:,} "
+        "images "
+        f"within ε = {result.epsilon:g} of each pixel's range, by FGSM (Goodfellow et al., 2015) "
+        "and by "
+        f"{result.steps} steps of PGD from one random start (Madry et al., 2018; seed "
+        f"{result.provenance['seed']}).",
+        *(
+            f"{x.name} was read by the {x.read_out}."
+            for x in result.models
+            if x.read_out != "outputs"
+        ),
+        "Accuracies have Wilson's 95% intervals.",
+    )
+
+
+def global_salience(result: Any) -> str:
+    origin = result.provenance
+    effects = [name for name in ("task", "familiarity") if math.isfinite(getattr(result, name))]
+    return _paragraph(
+        f"We modelled {result.n_trials:,} first "
+        f"fixations{f' ({result.dataset})' * bool(result.dataset)} "
+        f"by L2-penalised logistic regression (Bradley & Terry, 1952; {_THESIS}), with terms for "
+        f"{listing(['each image', *effects])} and each subject's side bias, at C = {result.c:.3g}.",
+        origin["c"] is None
+        and "C was chosen by cross-validation over trials, within each outer fold.",
+        "The model was evaluated on held-out trials, in five folds"
+        f"{', and on held-out subjects' * (len(result.subjects) > 1)} (seed {origin['seed']}). "
+        "Intervals come from the curvature of the penalised likelihood.",
+        result.anovas and "Repeated-measures ANOVAs have the Greenhouse-Geisser correction.",
+        origin["settings"] and _maps(origin["hashes"]["maps"], origin["settings"]),
+    )
+
+
+def training(result: Any) -> str:
+    r = result.recipe
+    if isinstance(r, PatchRecipe):
+        return _paragraph(
+            f"We trained a {r.architecture} (Goodfellow et al., 2009) with {listing(r.units)} "
+            "units, a "
+            f"layer at a time, on {r.patches:,} patches of {r.patch} px from {result.data}: "
+            f"{r.epochs} epochs "
+            f"of Adam from a rate of {r.learning_rate:g}, in batches of {r.batch_size}, with "
+            "weight decay "
+            f"{r.weight_decay:g} and seed {r.seed}.",
+            r.sparsity
+            and f"A penalty of weight {r.sparsity_weight:g} drew each unit's mean to "
+            f"{r.sparsity:g}.",
+        )
+    return _paragraph(
+        f"We trained {r.architecture} ({_THESIS}) on {result.n_training:,} images of "
+        f"{result.data}, "
+        f"for {r.epochs} epochs of {r.optimizer} from a rate of {r.learning_rate:g}, in batches of "
+        f"{r.batch_size}, in {result.provenance['precision']} with seed {r.seed}.",
+        f"Augmentation: {listing(r.transformations) or 'none'}.",
+        r.regularize and f"Weight decay was {r.weight_decay:g}, and dropout {r.dropout:g}.",
+        r.invariance
+        and f"Augmentation invariance over {r.copies} copies had {r.invariance:g} of the loss.",
+        r.class_invariance and f"Class-wise invariance had {r.class_invariance:g} of the loss.",
+        r.cross_entropy
+        and result.test_views
+        and f"Testing averaged {result.test_views} light augmentations.",
+    )
+
+
+def regularization(result: Any) -> str:
+    return (
+        f"We compared the {result.accuracy} accuracies of {result.n_runs} runs with and without "
+        "weight "
+        f"decay and dropout ({_THESIS}, section 4.3). Where there were five pairs or more, their "
+        "mean "
+        "difference has a percentile bootstrap interval."
+    )
+
+
+def features(result: Any) -> str:
+    opening = (
+        f"We took the {result.export} of {len(result.layers)} layers for {result.n_images} images."
+    )
+    return _paragraph(opening, _networks(result.provenance, rdms=result.export == "rdms"))
+
+
+def cka(result: Any) -> str:
+    opening = (
+        f"We compared layers by linear CKA (Kornblith et al., 2019) over {result.n_images} images."
+    )
+    return _paragraph(opening, _networks(result.provenance))
+
+
+def salience(result: Any) -> str:
+    return _paragraph(
+        _maps([result.map], result.provenance["settings"]),
+        result.scores
+        and f"They were scored against {result.scores.n_fixations:,} fixations on "
+        f"{len(result.images)} images (Bylinskii et al., 2019).",
+    )
+
+
+def salience_training(result: Any) -> str:
+    return (
+        f"We trained the readout of {result.map} for {len(result.training_gain)} epochs, on the "
+        f"likelihood of {result.n_fixations:,} fixations on {result.n_images} images under their "
+        "centre bias."
+    )
+
+
+def glm(result: Any) -> str:
+    return _paragraph(
+        f"We fitted a general linear model with nilearn to each of {result.n_runs} runs (TR "
+        f"{result.tr:g} s), "
+        f"with a regressor for each of {result.n_images} images, the HRF model "
+        f"{result.provenance['hrf']}, AR(1) "
+        "noise, and cosines for drift slower than 128 s.",
+        result.confounds and f"The confounds were {listing(result.confounds)}.",
+        "Runs were combined as fixed effects into "
+        f"{'t-values' if result.statistic == 't' else 'betas'}.",
+    )
+
+
+def prf_fit(result: Any) -> str:
+    n, compressive = result.hrf["n_voxels"], " with a compressive exponent (Kay et al., 2013)"
+    return _paragraph(
+        "We fitted a Gaussian pRF (Dumoulin & Wandell, "
+        f"2008){compressive * (result.model == 'css')} to each of "
+        f"{result.n_fitted:,} voxels, from {result.n_runs} detrended runs (TR {result.tr:g} s), by "
+        "a grid and "
+        "Levenberg-Marquardt refinement.",
+        f"One HRF was estimated from the {n:g} best voxels." if n else "The HRF was SPM's.",
+        result.n_runs > 1 and "R² was cross-validated between halves of the runs.",
+    )
+
+
+def searchlight(result: Any) -> str:
+    return _paragraph(
+        f"In a searchlight (Kriegeskorte et al., 2006) of radius {result.radius:g} mm, we compared "
+        "the "
+        f"{result.brain_distance} RDM of {result.n_images} images in each of {result.n_spheres:,} "
+        "spheres with those "
+        f"of {listing(dict.fromkeys(x.model for x in result.maps), _ALL)}, by "
+        f"{METRICS[result.metric].label}.",
+        _networks(result.provenance, rdms=True),
+    )
+
+
+def _paragraph(*sentences: Any) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _networks(origin: dict[str, Any], rdms: bool = False) -> str:
+    settings = origin["settings"]
+    if not (sizes := [f"{name} at {x['input_size']} px" for name, x in origin["networks"].items()]):
+        return ""
+    return _paragraph(
+        f"Models saw each whole image ({listing(sizes, _ALL)}), in {settings['precision']}.",
+        settings["layers"] and f"The layers were {listing(settings['layers'])}.",
+        rdms
+        and f"A layer's RDM held the {settings['distance']} distances between its activations.",
+    )
+
+
+def _maps(names: Any, settings: dict[str, Any]) -> str:
+    details = {
+        "contrast": f" (local RMS contrast, σ = {settings['contrast_window']:g}°)",
+        "gbvs": " (Harel et al., 2007)",
+    }
+    bias = "with" if settings["center_bias"] else "without"
+    return f"The maps were {listing(x + details.get(x, '') for x in names)}, {bias} a centre bias."

@@ -1,0 +1,64 @@
+"""What every result can do. How each kind looks is up to `report`, which registers a `View`."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from neurocomp.data.records import read_record, write_record
+from neurocomp.errors import InputError, choose
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+RECORD_FILE = "result.npz"
+Tables = Iterator[tuple[str, Sequence[str], Iterable[Sequence[object]]]]
+"""Each table's name, columns and rows. The first is the main one."""
+Figures = dict[str, Any]  # by file name
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """Each function takes the result."""
+
+    title: str
+    show: Callable[[Any], Any]  # for Rich to print
+    files: Collection[str] = ()  # that it may write, besides those that every result does
+    tables: Callable[[Any], Tables] = lambda _: iter(())
+    figures: Callable[[Any], Figures] = lambda _: {}
+    extras: Callable[[Any, Path], None] = lambda *_: None  # writes its other files to a folder
+    methods: Callable[[Any], str] | None = None  # without one, there is no report and no record
+    explorer: Callable[[Any], str] = lambda _: ""  # interactive HTML for the report
+
+
+class Result:
+    view: ClassVar[View]
+    as_html: ClassVar[Callable[[Any], str]]
+
+    def to_frame(self, table: str | None = None) -> "DataFrame":
+        """One of the tables that `out` writes as CSV, by its name. By default, the main one."""
+        from pandas import DataFrame
+
+        tables = {name: (rows, columns) for name, columns, rows in self.view.tables(self)}
+        rows, columns = tables[choose("table", table or next(iter(tables), ""), tables)]
+        return DataFrame(map(tuple, rows), columns=[*columns])
+
+    def figures(self) -> Figures:
+        """The matplotlib figures that `out` writes, by name."""
+        return self.view.figures(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """As one file, for `load_result`."""
+        write_record(Path(path).expanduser(), self)
+
+    def _repr_html_(self) -> str:
+        return type(self).as_html(self.view.show(self))
+
+
+def load_result(path: str | os.PathLike[str]) -> Any:
+    """From a file that `save` wrote, or a folder that was a command's `out`."""
+    path = Path(path).expanduser()
+    if not (file := path / RECORD_FILE if path.is_dir() else path).is_file():
+        raise InputError(f"There is no {file}.")
+    return read_record(file, Result.__subclasses__())
