@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark figures
 
 demo: .venv/installed
 	$(BIN)/neurocomp rsa --model wrn_heavier
@@ -18,13 +18,11 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 benchmark: .venv/installed-dev
-	$(BIN)/python -m benchmarks.features
-	$(BIN)/python -m benchmarks.rsa
-	$(BIN)/python -m benchmarks.prf
-	$(BIN)/python -m benchmarks.scans
-	$(BIN)/python -m benchmarks.training
-	$(BIN)/python -m benchmarks.invariance
-	$(BIN)/python -m benchmarks.global_salience
+	$(BIN)/python -m benchmarks
+
+# Runs the notebooks in place. They save their figures in figures/.
+figures: .venv/installed-dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter execute --inplace notebooks/*.ipynb
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

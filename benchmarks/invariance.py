@@ -44,12 +44,16 @@ def augmentation(folder, n):
     runner = Runner(resolve(MODEL, None, 0).build(), Settings.checked())
     x, names = runner.prepare(torch.rand(40, 3, 32, 32)), [layer.name for layer in runner.layers]
 
-    def passes():  # half of them before, and half after, against a drift in the machine's speed
-        return timed(lambda: [runner.run(x, names, lambda *_: 0) for _ in range(3 * n // 40)], 1)[0]
+    def passes():  # the fastest of several tries, before and after, so that the ratio errs high
+        tries = (
+            timed(lambda: [runner.run(x, names, lambda *_: 0) for _ in range(25)], 1)
+            for _ in range(5)
+        )
+        return min(seconds for seconds, _ in tries) * 6 * n / 1000
 
     forward = passes()
     seconds, peak = in_new_process(seconds_of, images=write_images(folder / str(n), n))
-    forward += passes()
+    forward = min(forward, passes())
     remark = f"{seconds / forward:.2f}x its {6 * n:,} forward passes; peak {peak:.2f} GB"
     report(f"augmentation invariance, {n:,} images", seconds, None, remark)
 

@@ -39,7 +39,12 @@ def test_the_json_contract_and_the_files(cli, study, folder, tmp_path):
     out = tmp_path / "new" / "out"
     result = cli(*study, "--model", "pixels", "--images", folder, "--out", out, "--json")
     assert result == json.loads((out / "result.json").read_text(encoding="utf-8"))
-    assert {path.name for path in out.iterdir()} == {*FILES, "result.json", "result.npz", "report.html"}
+    assert {path.name for path in out.iterdir()} == {
+        *FILES,
+        "result.json",
+        "result.npz",
+        "report.html",
+    }
     keys = "dataset roi metric n_subjects n_images noise_ceiling noise_ceiling_cv format_version"
     assert set(keys.split()) <= set(result)
     assert {"versions", "seed", "hashes"} <= set(result["provenance"])

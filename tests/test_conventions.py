@@ -10,7 +10,7 @@ from neurocomp import InputError
 from neurocomp.data.areas import area_of, areas_in, voxels_in
 from neurocomp.data.masks import load_mask
 from neurocomp.data.prfs import load_prfs
-from tests.scans import save_volume
+from notebooks.simulation import save_volume
 
 # Right, up, left and down, and one between right and up.
 X, Y = np.array([[2, 0, -2, 0, np.sqrt(3)], [0, 2, 0, -2, 1]])

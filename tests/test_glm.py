@@ -6,7 +6,7 @@ from nilearn.glm.first_level import FirstLevelModel
 from PIL import Image
 
 from neurocomp import InputError, run_glm, run_rsa
-from tests.scans import (
+from notebooks.simulation import (
     AFFINE,
     bars,
     event_bold,

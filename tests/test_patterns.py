@@ -12,7 +12,7 @@ from neurocomp.rsa import compare, evaluate, noise_ceiling
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.rsa.scoring import FixedScorer
 from neurocomp.stats.pairs import pair_index
-from tests.scans import AFFINE, save_surface, save_volume
+from notebooks.simulation import AFFINE, save_surface, save_volume
 
 NAMES = [f"im{k}" for k in range(8)]
 

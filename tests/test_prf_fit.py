@@ -12,7 +12,7 @@ from neurocomp.data.prfs import load_prfs
 from neurocomp.prf.hrf import HRF
 from neurocomp.prf.mapping import Stimulus
 from neurocomp.prf.session import Session, time_courses
-from tests.scans import bars, mapping_bold, save_surface, save_volume
+from notebooks.simulation import bars, mapping_bold, save_surface, save_volume
 
 CPU = torch.device("cpu")
 

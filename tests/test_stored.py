@@ -6,7 +6,7 @@ import numpy as np
 
 from neurocomp.data.prfs import load_prfs
 from neurocomp.data.responses import load_responses
-from tests.scans import AFFINE
+from notebooks.simulation import AFFINE
 
 STORED = Path(__file__).parent / "stored"
 

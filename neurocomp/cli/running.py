@@ -52,12 +52,15 @@ def run(function: str, options: dict[str, Any]) -> None:
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a Windows log file has no τ
-    console = Console(width=None if sys.stdout.isatty() else 120)
-    with console.capture() as text:
-        console.print(result.view.show(result))
-    typer.echo("\n".join(line.rstrip() for line in text.get().splitlines()))
+    if sys.stdout.isatty():
+        Console().print(result.view.show(result))
+    else:
+        typer.echo(str(result))
     if options["out"]:
-        typer.echo(f"Wrote {options['out']}", err=True)
+        typer.echo(
+            f"Wrote {options['out']}{'; open its report.html' * bool(result.view.methods)}",
+            err=True,
+        )
 
 
 @contextmanager

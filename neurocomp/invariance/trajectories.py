@@ -95,7 +95,7 @@ def patches(video: Video, boxes: list[Box], size: int) -> Stimuli:
 
 def patch_boxes(video: Video, side: int | None, most: int | None) -> list[Box]:
     """An even grid of at most `most` squares, which overlap by half at most."""
-    side = side or max(2, min(video.size) // 4)
+    side = int(side or max(2, min(video.size) // 4))
     if not 2 <= side <= min(video.size):
         raise InputError(f"--patch must be 2 to {min(video.size)} px for this video, not {side}.")
     boxes = _grid(video.size, side, most or max(36, 2 * MIN_STIMULI // video.n_frames))

@@ -31,7 +31,9 @@ def feature_maps(picture: Image.Image) -> list[np.ndarray]:
     grid = _scaled(picture.size, GRID / max(picture.size))
     colour, intensity, orientation, level = [], [], [], picture
     for factor in LEVELS:
-        level = level.resize(_scaled(picture.size, 1 / factor), Image.Resampling.BILINEAR)
+        level = level.resize(
+            _scaled(picture.size, 1 / factor), Image.Resampling.BILINEAR, reducing_gap=2
+        )
         rgb = np.array(level.split(), np.float32) / 255
         colour.append(_resized(np.tensordot(_DKL.astype("f4"), rgb**2.2, 1), grid))
         intensity.append(_resized(brightest := rgb.max(axis=0, keepdims=True), grid))

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from rich.console import Console
+
 from neurocomp.data.records import read_record, write_record
 from neurocomp.errors import InputError, choose
 
@@ -51,6 +53,16 @@ class Result:
     def save(self, path: str | os.PathLike[str]) -> None:
         """As one file, for `load_result`."""
         write_record(Path(path).expanduser(), self)
+
+    def __str__(self) -> str:
+        """As the command prints it."""
+        console = Console(width=120, color_system=None, force_jupyter=False)
+        with console.capture() as text:
+            console.print(self.view.show(self))
+        return "\n".join(line.rstrip() for line in text.get().splitlines())
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        return {"text/plain": str(self)}
 
     def _repr_html_(self) -> str:
         return type(self).as_html(self.view.show(self))

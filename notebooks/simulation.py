@@ -1,8 +1,13 @@
-"""Made-up scans, by formulas that share nothing with the package."""
+"""Simulated scans for a notebook and the tests, by formulas that share nothing with neurocomp."""
+
+from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import pandas as pd
+from PIL import Image
 from scipy import ndimage, stats
+from skimage import data
 
 AFFINE = np.array([[-2.0, 0, 0, 10], [0, 2, 0, -20], [0, 0, 2.5, 3], [0, 0, 0, 1]])
 
@@ -67,3 +72,47 @@ def event_bold(events, amplitudes, n_volumes, tr):
 
 def smooth_noise(rng, shape):
     return ndimage.gaussian_filter1d(rng.normal(size=shape), 0.6, axis=0)
+
+
+def write_lab(folder, n_images=24, radius=5.5, tr=2.0):
+    """The files of one simulated subject, whose voxels answer to the contrast within their pRFs."""
+    rng, folder, shape = np.random.default_rng(0), Path(folder), (8, 8, 9)
+    for name in ("images", "rois"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    (folder / "SIMULATED.txt").write_text("These scans are simulated. No brain was measured.\n")
+    area, n_voxels = np.indices(shape)[2] // 3, np.prod(shape)
+    for k, name in enumerate(["V1", "V2", "hV4"]):
+        save_volume(folder / f"rois/{name}.nii.gz", area == k)
+    save_volume(folder / "brain_mask.nii.gz", area >= 0)
+    eccentricity, angle = rng.uniform(0.6, 4.4, n_voxels), rng.uniform(0, 2 * np.pi, n_voxels)
+    sigma = 0.3 + 0.12 * (1 + area.ravel()) * eccentricity
+    prfs = eccentricity * np.cos(angle), eccentricity * np.sin(angle), sigma
+
+    def save_run(name, percent, noise):
+        bold = 10 * (100 + percent + noise * smooth_noise(rng, percent.shape))
+        save_volume(folder / f"{name}_bold.nii.gz", bold.T.reshape(*shape, -1), tr=tr)
+
+    np.save(folder / "bars.npy", bars())
+    for run in (1, 2):
+        save_run(f"bars_run-{run}", 5 * mapping_bold(bars(), radius, tr, *prfs), 0.4)
+
+    photographs, amplitudes = [data.astronaut(), data.camera(), data.coffee(), data.chelsea()], {}
+    for k in range(n_images):
+        left, top = rng.integers(120, size=2).tolist()
+        picture = Image.fromarray(photographs[k % 4]).crop((left, top, left + 180, top + 180))
+        picture.save(folder / f"images/image{k + 1}.png")
+        grey = np.asarray(picture.convert("F"))
+        contrast = ndimage.gaussian_gradient_magnitude(grey, 1.5)[::4, ::4]
+        lasting = np.tile(contrast / contrast.mean(), (16, 1, 1))
+        amplitudes[f"image{k + 1}"] = 4 * mapping_bold(lasting, radius, tr, *prfs)[-1]
+    for run in (1, 2, 3):
+        shown = rng.permutation([*amplitudes] * 2)
+        events = pd.DataFrame(
+            {"onset": 6.0 * np.arange(len(shown)), "duration": 2, "trial_type": shown}
+        )
+        events.to_csv(folder / f"task_run-{run}_events.tsv", sep="\t", index=False)
+        signal = event_bold(events, amplitudes, 3 * len(shown) + 10, tr)
+        motion = pd.DataFrame(smooth_noise(rng, (len(signal), 2)), columns=["roll", "pitch"])
+        motion.to_csv(folder / f"task_run-{run}_timeseries.tsv", sep="\t", index=False)
+        save_run(f"task_run-{run}", signal + 0.2 * motion[["roll"]].to_numpy(), 1.5)
+    return folder
