@@ -33,10 +33,10 @@ def _with_peak(job, options):
 
 def report(job, ours, peer, remark=""):
     """Print a row of the table in docs/benchmarks.md. Times are in seconds."""
-    against = f"{_duration(peer)} | {peer / ours:,.1f}x" if peer else " | "
-    print(f"| {job} | {_duration(ours)} | {against} | {remark} |", flush=True)
+    against = f"{duration(peer)} | {peer / ours:,.1f}x" if peer else " | "
+    print(f"| {job} | {duration(ours)} | {against} | {remark} |", flush=True)
 
 
-def _duration(seconds):
+def duration(seconds):
     unit, name = next(u for u in [(1, "s"), (1e-3, "ms"), (1e-6, "µs")] if seconds >= u[0])
     return f"{seconds / unit:.3g} {name}"

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
         load_rdms,
         load_result,
         run_adversarial,
+        run_cache,
         run_cka,
         run_features,
         run_fetch,
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
         run_salience,
         run_salience_train,
         run_searchlight,
+        run_sweep,
         run_train,
     )
 
@@ -44,6 +46,7 @@ __all__ = [
     "prf",
     "rsa",
     "run_adversarial",
+    "run_cache",
     "run_cka",
     "run_features",
     "run_fetch",
@@ -58,6 +61,7 @@ __all__ = [
     "run_salience",
     "run_salience_train",
     "run_searchlight",
+    "run_sweep",
     "run_train",
 ]
 

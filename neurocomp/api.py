@@ -16,11 +16,12 @@ from neurocomp.data.scans import find_scans
 from neurocomp.errors import InputError
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE
 from neurocomp.networks.network import Network
-from neurocomp.progress import is_first_process
+from neurocomp.progress import is_first_process, silent
 from neurocomp.report import views  # noqa: F401
 from neurocomp.report.folder import FILES, write_folder
 from neurocomp.workflows import (
     adversarial,
+    cache,
     catalogue,
     cka,
     features,
@@ -34,6 +35,7 @@ from neurocomp.workflows import (
     salience,
     salience_train,
     searchlight,
+    sweep,
     train,
 )
 from neurocomp.workflows.prf_models import PREFIX
@@ -55,7 +57,7 @@ _INPUTS = (
         "map",
     ),
     *("brain", "responses", "prfs", "bold", "apertures", "events", "confounds", "conditions"),
-    *("mask", "fixations", "trials"),
+    *("mask", "fixations", "trials", "study"),
 )
 
 
@@ -80,7 +82,10 @@ def _with_out(workflow: Callable[..., R], trains: bool = False) -> Callable[...,
             )
         result = workflow(*args, **options, **({"out": folder} if streams else {}))
         if is_first_process() or not trains:
+            progress = options.get("progress", silent)
+            progress("Writing", 0, 1)
             write_folder(result, folder)
+            progress("Writing", 1, 1)
         return result
 
     if not streams:
@@ -133,5 +138,7 @@ run_train = _with_out(train.run_train, trains=True)
 run_regularization = _with_out(regularization.run_regularization)
 run_features = _with_out(features.run_features)
 run_cka = _with_out(cka.run_cka)
+run_sweep = _with_out(sweep.run_sweep)
+run_cache = _with_out(cache.run_cache)
 run_list = _with_out(catalogue.run_list)
 run_fetch = _with_out(catalogue.run_fetch)

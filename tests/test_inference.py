@@ -46,7 +46,8 @@ def test_rsatoolboxs_draws_give_its_standard_errors_and_p_values(rng):
     models, brain = new_images_and_subjects(rng, n_subjects=12, n_layers=2, n_images=24)
     theirs = dual_bootstrap({"a": models["a"]}, brain, 20, 2, 2, seed=0)
     draws = theirs.evaluations.mean(axis=2).transpose(0, 2, 3, 1)
-    [ours] = infer(np.tile(theirs.get_means(), (12, 1)).T, draws, 24, two_sided=False)
+    sizes = variance_without_splits(draws), len(draws), 24
+    [ours] = infer(np.tile(theirs.get_means(), (12, 1)).T, *sizes, two_sided=False)
     assert theirs.variances[0, 0, 0] > theirs.variances[1:, 0, 0].sum()  # so the caps agree
     assert ours.se_bootstrap**2 == pytest.approx(theirs.model_var[0])
     assert ours.p_bootstrap == pytest.approx(theirs.test_zero()[0])

@@ -1,5 +1,6 @@
 """The command line: one module a command, which parses, calls one workflow, and prints."""
 
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -14,6 +15,7 @@ from neurocomp.cli import (
     rsa,
     salience,
     scans,
+    sweep,
     train,
 )
 from neurocomp.cli.running import ManyValues
@@ -25,22 +27,41 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command("rsa")(rsa.command)
-app.command("prf-identify")(prf_identify.command)
-app.command("glm", cls=ManyValues)(scans.glm_command)
-app.command("prf-fit", cls=ManyValues)(scans.prf_fit_command)
-app.command("searchlight")(scans.searchlight_command)
-app.command("salience")(salience.command)
-app.command("salience-train")(salience.train_command)
-app.command("global-salience")(global_salience.command)
-app.command("invariance")(invariance.command)
-app.command("adversarial")(invariance.adversarial_command)
-app.command("train")(train.command)
-app.command("regularization")(train.regularization_command)
-app.command("features")(features.command)
-app.command("cka")(cka.command)
-app.command("list")(catalogue.list_command)
-app.command("fetch")(catalogue.fetch_command)
+_COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
+    "Models against the brain": {
+        "rsa": rsa.command,
+        "prf-identify": prf_identify.command,
+        "sweep": sweep.command,
+    },
+    "Your scans": {
+        "glm": scans.glm_command,
+        "prf-fit": scans.prf_fit_command,
+        "searchlight": scans.searchlight_command,
+    },
+    "Salience": {
+        "salience": salience.command,
+        "salience-train": salience.train_command,
+        "global-salience": global_salience.command,
+    },
+    "Networks": {
+        "features": features.command,
+        "cka": cka.command,
+        "invariance": invariance.command,
+        "adversarial": invariance.adversarial_command,
+        "train": train.command,
+        "regularization": train.regularization_command,
+    },
+    "Data": {
+        "list": catalogue.list_command,
+        "fetch": catalogue.fetch_command,
+        "cache": catalogue.cache_command,
+    },
+}
+for panel, commands in _COMMANDS.items():
+    for name, command in commands.items():
+        app.command(
+            name, cls=ManyValues if name in ("glm", "prf-fit") else None, rich_help_panel=panel
+        )(command)
 
 
 def _print_version(asked: bool) -> None:

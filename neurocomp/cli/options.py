@@ -86,5 +86,8 @@ Memory = Annotated[
 ]
 BatchSize = Annotated[int | None, option(RUNNING, "N", "Default: what suits the memory budget.")]
 Cache = Annotated[bool, option(RUNNING, None, "Reuse and keep computed results.")]
+Cluster = Annotated[
+    str | None, option(RUNNING, "ADDRESS", "Of a Dask scheduler, such as tcp://head:8786.")
+]
 Out = Annotated[Path | None, option(OUTPUT, "DIR", "Write tables, figures and result.json here.")]
 Json = Annotated[bool, option(OUTPUT, None, "Print one JSON object, and nothing else.", "--json")]

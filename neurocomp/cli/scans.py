@@ -86,6 +86,7 @@ def prf_fit_command(
     model: Shape = "gaussian",
     hrf: Hrf = "estimate",
     device: o.Device = "auto",
+    cluster: o.Cluster = None,
     json: o.Json = False,
 ) -> None:
     """Fit each voxel's population receptive field to mapping runs."""
@@ -115,6 +116,7 @@ def searchlight_command(
     batch_size: o.BatchSize = None,
     cache: o.Cache = True,
     out: o.Out = None,
+    cluster: o.Cluster = None,
     json: o.Json = False,
 ) -> None:
     """Score model RDMs against every sphere of a volume."""

@@ -3,10 +3,12 @@
 import glob
 import os
 import re
+import zipfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from neurocomp.data.hdf5 import read_hdf5
@@ -14,6 +16,7 @@ from neurocomp.data.images import natural_key
 from neurocomp.data.matlab import read_mat
 from neurocomp.errors import InputError, choose, listing
 
+MAX_BYTES = 16e9
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".par", ".1d")
 
 
@@ -49,6 +52,10 @@ def read_variables(path: Path) -> dict[str, Any]:
     if path.suffix.lower() not in readers:
         raise InputError(f"Numbers are read from {listing([*readers, *_TEXT_SUFFIXES])} files.")
     try:
+        if (size := _unpacked_bytes(path)) > MAX_BYTES:
+            raise InputError(
+                f"It holds {size / 1e9:,.0f} GB, and the limit is {MAX_BYTES / 1e9:g}."
+            )
         return readers[path.suffix.lower()](path)
     except InputError:
         raise
@@ -59,6 +66,18 @@ def read_variables(path: Path) -> dict[str, Any]:
                 "Save numbers as a float array, and labels as a string array."
             ) from error
         raise InputError(f"It is damaged, or not a {path.suffix} file ({error}).") from error
+
+
+def _unpacked_bytes(path: Path) -> int:
+    """What reading the file would take, by its headers."""
+    sizes = [path.stat().st_size]
+    if path.suffix.lower() == ".npz":
+        with zipfile.ZipFile(path) as archive:
+            return sum(x.file_size for x in archive.infolist())
+    if h5py.is_hdf5(path):
+        with h5py.File(path) as file:
+            file.visititems(lambda _, x: sizes.append(getattr(x, "nbytes", 0)))
+    return max(sizes[0], sum(sizes[1:]))
 
 
 def _read_numpy(path: Path) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -158,23 +159,24 @@ def _decoded(paths: Sequence[Path], size: tuple[int, int] | None, progress: Prog
         raise InputError(f"{width} × {height} is over {MAX_SIDE} px. Give a smaller --image-size.")
     stamps = [(str(x.absolute()), (s := x.stat()).st_size, s.st_mtime_ns) for x in paths]
     path = cache_dir() / "results" / f"{digest(stamps, size)}.npy"
-    if not path.is_file():
-        shape = (len(paths), height, width, 3)
-        require_space(path.parent, int(np.prod(shape)), "Set NEUROCOMP_CACHE elsewhere.")
-        with atomic(path) as partial:
-            pixels = np.lib.format.open_memmap(partial, "w+", np.uint8, shape)
+    with suppress(OSError, ValueError, EOFError):  # missing, or damaged
+        return np.load(path, mmap_mode="r")
+    shape = (len(paths), height, width, 3)
+    require_space(path.parent, int(np.prod(shape)), "Set NEUROCOMP_CACHE elsewhere.")
+    with atomic(path) as partial:
+        pixels = np.lib.format.open_memmap(partial, "w+", np.uint8, shape)
 
-            def decode(first: int) -> None:
-                for k in range(len(paths))[first : first + _IMAGES_IN_TASK]:
-                    picture = images.picture(k)
-                    if not size and picture.size != (width, height):
-                        raise InputError(
-                            f"{paths[k]} and {paths[0]} differ in size. Give --image-size."
-                        )
-                    pixels[k] = picture.resize((width, height), Image.Resampling.BILINEAR)
+        def decode(first: int) -> None:
+            for k in range(len(paths))[first : first + _IMAGES_IN_TASK]:
+                picture = images.picture(k)
+                if not size and picture.size != (width, height):
+                    raise InputError(
+                        f"{paths[k]} and {paths[0]} differ in size. Give --image-size."
+                    )
+                pixels[k] = picture.resize((width, height), Image.Resampling.BILINEAR)
 
-            starts = range(0, len(paths), _IMAGES_IN_TASK)
-            for done, _ in enumerate(thread_map(decode, starts), 1):
-                progress("Reading images", done, len(starts))
-            pixels.flush()
+        starts = range(0, len(paths), _IMAGES_IN_TASK)
+        for done, _ in enumerate(thread_map(decode, starts), 1):
+            progress("Reading images", done, len(starts))
+        pixels.flush()
     return np.load(path, mmap_mode="r")

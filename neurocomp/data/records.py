@@ -64,7 +64,7 @@ def read_record(path: Path, kinds: Iterable[type]) -> Any:
                     "tuple": lambda x: tuple(built(x)),
                 }
                 return built(stored["tree"])
-    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+    except (KeyError, ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile) as error:
         raise InputError(f"{path} is damaged, or not a result that neurocomp saved.") from error
     raise InputError(f"{path} was written by a later neurocomp. Upgrade to read it.")
 

@@ -1,5 +1,6 @@
 """NIfTI, GIFTI and MGZ files. A volume is one file, and a surface a file for each hemisphere."""
 
+import math
 import os
 import re
 import zlib
@@ -20,6 +21,7 @@ from neurocomp.errors import InputError, listing
 
 _SUFFIX = re.compile(r"(\.(func|shape|label))?\.gii$|\.(nii(\.gz)?|mg[zh]|img)$", re.IGNORECASE)
 _HEMISPHERE = re.compile(r"(?<![a-z0-9])(?:hemi-)?([lr]h?|left|right)(?![a-z0-9])", re.IGNORECASE)
+MAX_GRID, MAX_VALUES = 150_000_000, 20_000_000_000  # of one file; 0.4 mm of a head fits
 _VALUES_AT_ONCE = 20_000_000
 
 
@@ -156,6 +158,9 @@ def _open(path: Path) -> tuple[Any, Grid, int]:
     if len(image.shape) > 4:
         raise InputError(f"{path} has {len(image.shape)} axes, where 3 or 4 are expected.")
     *shape, n_volumes = map(int, (*image.shape, 1, 1, 1)[:4])
+    if math.prod(shape) > MAX_GRID or math.prod(shape) * n_volumes > MAX_VALUES:
+        limits = f"{MAX_GRID:,} voxels and {MAX_VALUES:,} values"
+        raise InputError(f"{path} has the shape {image.shape}. The limits are {limits}.")
     if (side or isinstance(image, nib.MGHImage)) and sorted(shape)[1] == 1:
         return image, Surface({side: max(shape)}), n_volumes
     return image, Volume(tuple(shape), tuple(image.affine[:3].ravel().tolist())), n_volumes

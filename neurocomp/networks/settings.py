@@ -13,6 +13,12 @@ PRECISIONS = ("fp32", "bf16")
 MAX_INPUT_SIZE = 2048
 
 
+def device_name(device: object) -> str:
+    if re.fullmatch(r"cuda:\d+", str(device)):
+        return str(device)
+    return choose("device", str(device), ("auto", "cpu", "cuda", "mps"), "Or cuda:N.")
+
+
 @dataclass(frozen=True)
 class Settings:
     """Build with `Settings.checked`. The options are those of `neurocomp features`."""
@@ -41,15 +47,13 @@ class Settings:
         require_positive(memory=memory, batch_size=batch_size)
         if input_size is not None and not 2 <= input_size <= MAX_INPUT_SIZE:
             raise InputError(f"input_size must be 2 to {MAX_INPUT_SIZE} pixels, not {input_size}.")
-        if not re.fullmatch(r"cuda:\d+", device := str(device)):
-            device = choose("device", device, ("auto", "cpu", "cuda", "mps"), "Or cuda:N.")
         patterns = ",".join(map(str, np.ravel([] if layers is None else layers)))
         return cls(
             tuple(patterns.replace(",", " ").split()),
             choose("distance", distance, DISTANCES),
             input_size,
             choose("precision", precision, PRECISIONS),
-            device,
+            device_name(device),
             memory,
             batch_size,
             cache,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from neurocomp.prf.mapping import Stimulus
 from neurocomp.prf.session import Session, time_courses
 from neurocomp.prf.solvers import Grid, improve_hrf, refine, unit_length
 from neurocomp.progress import Progress
+from neurocomp.stats.threads import Spread
 
 _HRF_VOXELS = 128  # the best on the grid
 _HRF_MIN_R2 = 0.25
@@ -51,6 +53,7 @@ def fit_runs(
     compressive: bool,
     estimate_hrf: bool,
     progress: Progress,
+    spread: Spread = map,
 ) -> Fit:
     """`bold` holds (volumes, voxels) for each run of `stimulus`. Some voxel must be finite.
 
@@ -63,13 +66,14 @@ def fit_runs(
     )
     chunks, grid = np.array_split(valid, -(-len(valid) // size)), Grid(stimulus)
 
-    def spread(values: torch.Tensor) -> np.ndarray:
+    def of_all(values: torch.Tensor) -> np.ndarray:
         full = np.full(bold[0].shape[1], np.nan)
         full[valid] = values.cpu().numpy()
         return full
 
     session = Session(stimulus, bold, range(len(bold)), tr)
-    found = _solve(session, grid, chunks, compressive, estimate_hrf, progress, "Fitting pRFs")
+    solve = partial(_solve, grid, chunks, compressive, estimate_hrf, spread, progress)
+    found = solve(session, "Fitting pRFs")
     amplitude, error, total = _errors(session, found, chunks)
     cv_r2 = None
     if len(bold) > 1:
@@ -77,22 +81,20 @@ def fit_runs(
         halves = [Session(stimulus, bold, order[k::2], tr) for k in (0, 1)]
         held_out = []
         for k, (training, test) in enumerate([halves, halves[::-1]], 1):
-            half = _solve(
-                training, grid, chunks, compressive, estimate_hrf, progress, f"Cross-validation {k}"
-            )
+            half = solve(training, f"Cross-validation {k}")
             held_out.append(_errors(test, half, chunks, _errors(training, half, chunks)[0]))
         _, cv_error, cv_total = held_out[0] + held_out[1]
-        cv_r2 = spread(1 - cv_error / cv_total)
+        cv_r2 = of_all(1 - cv_error / cv_total)
 
     p = found.parameters
     return Fit(
-        x=spread(p[:, 0]),
-        y=spread(p[:, 1]),
-        sigma=spread(p[:, 2].exp()),
-        exponent=spread(p[:, 3].exp() if compressive else torch.ones(len(p))),
-        amplitude=spread(amplitude * stimulus.full_field(p)),
-        r2=spread((1 - error / total).clamp(min=0)),
-        grid_r2=spread(found.grid_r2),
+        x=of_all(p[:, 0]),
+        y=of_all(p[:, 1]),
+        sigma=of_all(p[:, 2].exp()),
+        exponent=of_all(p[:, 3].exp() if compressive else torch.ones(len(p))),
+        amplitude=of_all(amplitude * stimulus.full_field(p)),
+        r2=of_all((1 - error / total).clamp(min=0)),
+        grid_r2=of_all(found.grid_r2),
         cv_r2=cv_r2,
         hrf=found.hrf,
         hrf_voxels=found.hrf_voxels,
@@ -100,36 +102,51 @@ def fit_runs(
 
 
 def _solve(
-    session: Session,
     grid: Grid,
     chunks: list[np.ndarray],
     compressive: bool,
     estimate_hrf: bool,
+    spread: Spread,
     progress: Progress,
+    session: Session,
     task: str,
 ) -> _Solution:
     progress(task, 0, len(chunks))
     hrf, n_voxels = (
-        _estimate_hrf(session, grid, chunks, compressive) if estimate_hrf else (HRF(), 0)
+        _estimate_hrf(session, grid, chunks, compressive, spread) if estimate_hrf else (HRF(), 0)
     )
-    operator = session.operator(hrf)
-    candidates, parameters, grid_r2 = grid.time_courses(operator), [], []
-    for done, voxels in enumerate(chunks, 1):
-        data = unit_length(session.data(voxels))[0]
-        r, best = (data @ candidates.T).max(dim=1)
-        parameters.append(refine(session.stimulus, operator, data, grid.points[best], compressive))
-        grid_r2.append(r.clamp(min=0) ** 2)
-        progress(task, done, len(chunks))
-    return _Solution(torch.cat(parameters), torch.cat(grid_r2), hrf, n_voxels)
+    operator, parts = session.operator(hrf), []
+    fit = partial(
+        _fit, session.stimulus, operator, grid.time_courses(operator), grid.points, compressive
+    )
+    for part in spread(fit, (unit_length(session.data(voxels))[0] for voxels in chunks)):
+        parts.append(part)
+        progress(task, len(parts), len(chunks))
+    parameters, grid_r2 = map(torch.cat, zip(*parts, strict=True))
+    return _Solution(parameters, grid_r2, hrf, n_voxels)
+
+
+def _fit(
+    stimulus: Stimulus,
+    operator: torch.Tensor,
+    candidates: torch.Tensor,
+    points: torch.Tensor,
+    compressive: bool,
+    data: torch.Tensor,
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """The refined parameters of some voxels, and their R² on the grid."""
+    r, best = (data @ candidates.T).max(dim=1)
+    return refine(stimulus, operator, data, points[best], compressive), r.clamp(min=0) ** 2
 
 
 def _estimate_hrf(
-    session: Session, grid: Grid, chunks: list[np.ndarray], compressive: bool
+    session: Session, grid: Grid, chunks: list[np.ndarray], compressive: bool, spread: Spread
 ) -> tuple[HRF, int]:
     """One HRF for all, fitted in turn with the pRFs of the voxels that the grid explains best."""
     hrf = HRF()
     candidates = grid.time_courses(session.operator(hrf))
-    r = torch.cat([(unit_length(session.data(x))[0] @ candidates.T).amax(dim=1) for x in chunks])
+    every = (unit_length(session.data(x))[0] for x in chunks)
+    r = torch.cat([*spread(lambda data: (data @ candidates.T).amax(dim=1), every)])
     r, places = r.topk(min(_HRF_VOXELS, len(r)))
     voxels = np.concatenate(chunks)[places[r > _HRF_MIN_R2**0.5].cpu().numpy()]
     if not len(voxels):

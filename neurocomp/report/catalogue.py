@@ -5,6 +5,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from neurocomp.report.terminal import heading, notes, table
+from neurocomp.workflows.cache import CacheResult
 from neurocomp.workflows.catalogue import Fetched, Listing
 from neurocomp.workflows.result import Tables
 
@@ -46,6 +47,19 @@ def tables(listing: Listing) -> Tables:
         for item in items
     )
     yield ("catalogue", ["kind", "name", "description", "terms", "citation"], rows)
+
+
+def show_cache(cache: CacheResult) -> Group:
+    rows = [[x.name, f"{x.n_files:,}", f"{x.bytes / 1e6:,.1f}"] for x in cache.parts]
+    state = (
+        "The computed results have been deleted."
+        if cache.cleared
+        else "--clear deletes computed results."
+    )
+    weights = "Downloaded weights lie in Hugging Face's and torch's own caches."
+    return Group(
+        heading(cache.folder), table(["Folder", "Files", "MB"], rows), *notes([state, weights])
+    )
 
 
 def show_fetched(fetched: Fetched) -> Group:

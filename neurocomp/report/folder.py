@@ -28,7 +28,7 @@ def write_folder(result: Any, folder: Path) -> None:
                 if name.suffix in (".png", ".pdf") or name.parent.name:
                     (folder / name).unlink(missing_ok=True)
         for name in sorted(made, key=Path(JSON_FILE).__eq__):
-            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (stage / name).replace(folder / name)
     finally:
         shutil.rmtree(stage, ignore_errors=True)

@@ -42,6 +42,32 @@ def rsa(result: Any) -> str:
     )
 
 
+def sweep(result: Any) -> str:
+    trained = [training(x) for x in result.runs.values()]
+    opening = (
+        f"Of {len(trained)} training runs, the first was as follows; runs.csv has all. "
+        if trained
+        else ""
+    )
+    if not (boards := result.leaderboards):
+        return opening + trained[0]
+    return _paragraph(
+        opening and opening + trained[0],
+        f"We compared {len(boards[0].models)} models with "
+        f"{listing(f'{x.dataset} {x.roi}' for x in boards)} by representational similarity "
+        f"analysis ({_RSA}; {_THESIS}).",
+        _networks(result.provenance, rdms=True),
+        "Each model's layers were combined by non-negative least squares (Khaligh-Razavi & "
+        f"Kriegeskorte, 2014), and scored by {METRICS[result.metric].label} on held-out images and "
+        f"subjects, on splits that all models shared (seed {result.provenance['seed']}).",
+        boards[0].n_draws
+        and f"Intervals and tests come from {boards[0].n_draws:,} draws of a corrected bootstrap "
+        "of subjects and images (after Schütt et al., 2023). In each region, the false discovery "
+        "rate was controlled over the models, and over all their pairs (Benjamini & Hochberg, "
+        "1995).",
+    )
+
+
 def identification(result: Any) -> str:
     origin, rules = result.provenance, result.rules
     return _paragraph(

@@ -34,6 +34,8 @@ def _without_arrays(value: Any) -> Any:
     """A result and its rows less their bulk, which is the fields that their repr leaves out."""
     if isinstance(value, list):
         return [*map(_without_arrays, value)]
+    if isinstance(value, dict):
+        return {key: _without_arrays(x) for key, x in value.items()}
     if not is_dataclass(value):
         return value
     names = [field.name for field in fields(value) if field.repr or field.name == "provenance"]

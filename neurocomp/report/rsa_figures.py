@@ -1,6 +1,5 @@
 """The figures of an RSA: RDMs (thesis figure 5.3), scores (5.4), and the profile over layers."""
 
-import re
 from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
@@ -10,6 +9,7 @@ from matplotlib.axes import Axes
 
 from neurocomp.report.style import (
     Figure,
+    as_tex,
     axes,
     canvas,
     captioned,
@@ -107,7 +107,7 @@ def plot_scores(result: RSAResult, ax: Axes | None = None) -> Axes:
         range(len(names)), names, rotation=30 * crowded, ha="right" if crowded else "center"
     )
     suffix = ", cross-validated" if result.cross_validated else ""
-    ax.set_ylabel(_metric_label(result) + suffix)
+    ax.set_ylabel(as_tex(METRICS[result.metric].label) + suffix)
     ax.set_title(literal(result.title), fontsize=11)
     return ax
 
@@ -130,7 +130,7 @@ def plot_layers(result: RSAResult, ax: Axes | None = None) -> Axes:
     elif not deep:
         ax.set_xticks([])
     ax.set_xlabel("Relative depth (first layer to last)" if len(deep) > 1 else "Layer")
-    ax.set_ylabel(_metric_label(result))
+    ax.set_ylabel(as_tex(METRICS[result.metric].label))
     ax.axhline(0, color="black", linewidth=0.8)
     _ceiling_band(ax, result.noise_ceiling)
     ax.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
@@ -156,10 +156,6 @@ def figures(result: RSAResult) -> dict[str, Figure]:
         "scores": captioned(plot_scores(result), [scores, *result.caveats]),
         "layers": captioned(plot_layers(result), [layers, *result.caveats]),
     }
-
-
-def _metric_label(result: RSAResult) -> str:
-    return re.sub(r"_(\w)", r"$_\\mathrm{\1}$", METRICS[result.metric].label)
 
 
 def _ceiling_band(ax: Axes, ceiling: Ceiling) -> None:

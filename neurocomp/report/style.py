@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -68,6 +69,11 @@ def captioned(ax: Axes, sentences: Sequence[str]) -> Figure:
 def literal(text: str) -> str:
     """A user's text, kept from being read as TeX."""
     return text.replace("$", r"\$")
+
+
+def as_tex(label: str) -> str:
+    """One of our own labels, with its subscript set low."""
+    return re.sub(r"_(\w)", r"$_\\mathrm{\1}$", label)
 
 
 def sparse_ticks(names: Sequence[str], most: int = 26) -> tuple[range, list[str]]:

@@ -21,6 +21,7 @@ from neurocomp.report import (
     salience,
     salience_train,
     searchlight,
+    sweep,
     train,
 )
 from neurocomp.workflows.result import Result, View
@@ -55,6 +56,8 @@ regularization.RegularizationResult.view = _view(
 )
 features.FeaturesResult.view = _view("Features", features, methods.features)
 cka.CKAResult.view = _view("Linear CKA", cka, methods.cka)
+sweep.SweepResult.view = _view("Sweep", sweep, methods.sweep)
+catalogue.CacheResult.view = View(title="Cache", show=catalogue.show_cache)
 catalogue.Listing.view = View(
     title="Catalogue", show=catalogue.show_listing, files=catalogue.FILES, tables=catalogue.tables
 )

@@ -1,7 +1,6 @@
 """Models against subjects: layer scores, the combined score, ceilings and inference."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,8 +9,9 @@ from neurocomp.errors import InputError
 from neurocomp.progress import Progress, silent
 from neurocomp.rsa.ceiling import mean_ceiling
 from neurocomp.rsa.comparators import METRICS, as_rdms, compare, metric_name
-from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST, bootstrap_scores, infer, sem
-from neurocomp.rsa.results import Ceiling, Comparison, Evaluation, LayerScore, ModelScore
+from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST, bootstrap_scores, sem
+from neurocomp.rsa.results import Ceiling, Evaluation, LayerScore
+from neurocomp.rsa.scored import Scored, tested
 from neurocomp.rsa.scoring import CrossValidatedScorer, FixedScorer
 from neurocomp.rsa.seeds import Seeds
 from neurocomp.rsa.splits import ImageSplit, SubjectSplit
@@ -50,6 +50,23 @@ def evaluate(
     Otherwise nothing is fitted, and they are scored on all pairs. See docs/rsa.md.
     `seeds` names groups of `models` that count as one, having been trained alike but for the seed.
     """
+    return tested(
+        score_models(models, brain, layer_names, seeds, metric, bootstrap, seed, progress)
+    )
+
+
+def score_models(
+    models: Mapping[str, ArrayLike],
+    brain: ArrayLike,
+    layer_names: Mapping[str, Sequence[str]] | None,
+    seeds: Mapping[str, Sequence[str]] | None,
+    metric: str,
+    bootstrap: int,
+    seed: int,
+    progress: Progress = silent,
+    always_split: bool = False,
+) -> Scored:
+    """`evaluate`, less the tests. `always_split` cross-validates even where nothing is fitted."""
     check_settings(bootstrap, seed)
     metric = metric_name(metric)
     comparator = METRICS[metric]
@@ -81,7 +98,7 @@ def evaluate(
     by_layer = [compare(model, subjects, metric) for model in layers]
     weights = [np.ones(1)] * len(layers)
     scorer: FixedScorer | CrossValidatedScorer
-    if any(len(model) > 1 for model in layers):
+    if always_split or any(len(model) > 1 for model in layers):
         scorer = CrossValidatedScorer(layers, subjects, comparator, index, n_folds)
         for m, reweighting in scorer.fitted.items():
             weights[m] = reweighting.fit_everything(index)
@@ -96,47 +113,28 @@ def evaluate(
 
     groups, by_network = Seeds(names, seeds or {}), scores.mean(axis=1)
     labels = [(layer_names or {}).get(names[own[0]]) for own in groups.members.values()]
-    names, over_seeds = list(groups.members), groups.variance(by_network)
     layers, by_layer, weights = (groups.mean(x) for x in (layers, by_layer, weights))
-    scores = np.array(groups.mean(scores))
-    draws = np.stack(groups.mean(np.moveaxis(draws, -1, 0)), axis=-1)
-    first, second = np.array(list(combinations(range(len(names)), 2)), int).reshape(-1, 2).T
-    differences = scores[first] - scores[second]
-    against_zero = infer(scores, draws, n_images, two_sided=False, seeds=[over_seeds])
-    between = infer(
-        differences,
-        draws[..., first] - draws[..., second],
-        n_images,
-        two_sided=True,
-        seeds=[over_seeds[:, first], over_seeds[:, second]],
-    )
-
-    return Evaluation(
-        metric=metric,
-        n_subjects=n_subjects,
-        n_images=n_images,
-        cross_validated=isinstance(scorer, CrossValidatedScorer),
-        n_folds=n_folds,
-        n_repeats=len(splits),
-        n_draws=len(draws),
-        noise_ceiling=ceiling,
-        noise_ceiling_cv=ceiling_cv,
-        models=[
-            ModelScore(
-                name=name,
-                score=float(scores[m].mean()),
-                subject_scores=scores[m].tolist(),
-                seed_scores=by_network[groups.members[name]].tolist(),
-                layers=_layers(labels[m], layers[m], by_layer[m], weights[m]),
-                **vars(against_zero[m]),
-            )
-            for m, name in enumerate(names)
-        ],
-        comparisons=[
-            Comparison(a=names[a], b=names[b], difference=float(gap.mean()), **vars(tests))
-            for a, b, gap, tests in zip(first, second, differences, between, strict=True)
-        ],
-        notes=list(_limits(n_subjects, n_images, n_folds, n_wanted, len(draws), metric)),
+    return Scored(
+        design=Evaluation(
+            metric=metric,
+            n_subjects=n_subjects,
+            n_images=n_images,
+            cross_validated=isinstance(scorer, CrossValidatedScorer),
+            n_folds=n_folds,
+            n_repeats=len(splits),
+            n_draws=len(draws),
+            noise_ceiling=ceiling,
+            noise_ceiling_cv=ceiling_cv,
+            models=[],
+            comparisons=[],
+            notes=list(_limits(n_subjects, n_images, n_folds, n_wanted, len(draws), metric)),
+        ),
+        names=list(groups.members),
+        scores=np.array(groups.mean(scores)),
+        draws=np.stack(groups.mean(np.moveaxis(draws, -1, 0)), axis=-1),
+        over_seeds=groups.variance(by_network),
+        seed_scores=[by_network[own].tolist() for own in groups.members.values()],
+        layers=[*map(_layers, labels, layers, by_layer, weights)],
     )
 
 

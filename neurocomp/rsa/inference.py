@@ -12,7 +12,6 @@ from neurocomp.stats.resampling import (
     pooled_dof,
     two_factor_dof,
     two_factor_variance,
-    variance_without_splits,
 )
 from neurocomp.stats.threads import thread_map
 
@@ -70,7 +69,8 @@ def sem(scores: np.ndarray) -> np.ndarray:
 
 def infer(
     scores: np.ndarray,
-    draws: np.ndarray,
+    variances: np.ndarray,
+    n_draws: int,
     n_images: int,
     *,
     two_sided: bool,
@@ -78,7 +78,7 @@ def infer(
 ) -> list[Inference]:
     """Test one family of statistics against zero, controlling the false discovery rate over it.
 
-    `scores` is (statistics, subjects), and `draws` is (draws, repeats, 3, statistics). Each of
+    `scores` is (statistics, subjects), and the bootstrap's `variances` (3, statistics). Each of
     `seeds` is (2, statistics): a variance over training seeds to add, and its degrees of freedom.
     """
     from neurocomp.stats import significance as tests  # scipy.stats is slow to import
@@ -88,10 +88,10 @@ def infer(
     mean = scores.mean(axis=1)
     over_subjects = sem(scores)
     error, dof = np.full(n_statistics, np.nan), np.ones(n_statistics)
-    if len(draws) > 1:
-        both, subjects, images = variance_without_splits(draws)
+    if n_draws > 1:
+        both, subjects, images = variances
         error = np.sqrt(two_factor_variance(both, subjects, images, n_subjects, n_images))
-        dof = np.minimum(two_factor_dof(error**2, subjects, n_subjects, n_images), len(draws) - 1)
+        dof = np.minimum(two_factor_dof(error**2, subjects, n_subjects, n_images), n_draws - 1)
         for variance, own in seeds:
             dof = np.where(own > 0, pooled_dof([error**2, variance], [dof, own]), dof)
             error = np.hypot(error, np.sqrt(variance))

@@ -8,10 +8,11 @@ from neurocomp.errors import InputError
 from neurocomp.progress import Progress
 from neurocomp.rsa.comparators import Metric
 from neurocomp.stats.distances import DISTANCES
-from neurocomp.stats.threads import thread_map
+from neurocomp.stats.threads import Spread, thread_map
 
 MAX_SPHERE = 5000  # voxels
 _ENTRIES_IN_TASK = 250_000
+_TASKS_IN_BLOCK = 128  # a block goes to one machine
 
 
 def sphere(affine: np.ndarray, radius: float) -> np.ndarray:
@@ -32,6 +33,7 @@ def searchlight(
     distance: str,
     min_voxels: int,
     progress: Progress,
+    spread: Spread = map,
 ) -> np.ndarray:
     """(models, voxels), for `patterns` (images, voxels) at `ijk` (voxels, 3).
 
@@ -51,11 +53,16 @@ def searchlight(
         wanted = np.ones((len(models), len(rdms)), bool)
         return np.where(defined, metric.score(prepared, metric.prepare(rdms), wanted), np.nan)
 
-    parts = []
-    with threadpool_limits(1, user_api="blas"):
-        for scores in thread_map(task, starts := range(0, len(ijk), size)):
-            parts.append(scores)
-            progress("Searchlight", len(parts), len(starts))
+    def block(starts: range) -> np.ndarray:
+        with threadpool_limits(1, user_api="blas"):
+            return np.hstack([*thread_map(task, starts)])
+
+    starts, parts = range(0, len(ijk), size), []
+    blocks = [starts[k : k + _TASKS_IN_BLOCK] for k in range(0, len(starts), _TASKS_IN_BLOCK)]
+    progress("Searchlight", 0, len(blocks))
+    for scores in spread(block, blocks):
+        parts.append(scores)
+        progress("Searchlight", len(parts), len(blocks))
     return np.hstack(parts)
 
 

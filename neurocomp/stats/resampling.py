@@ -60,13 +60,15 @@ def two_factor_dof(
 ) -> np.ndarray:
     """Degrees of freedom for the variance `total`: min(S, I) - 1, or more where that is under 10.
 
-    There they are Welch and Satterthwaite's, 1 / (f² / (S - 1) + (1 - f)² / (I - 1)), with f the
-    share of the variance that is due to subjects. Beyond 10, those reject too often.
+    There they are Welch and Satterthwaite's, for the part of the variance that is due to subjects
+    and the rest. Beyond 10, those reject too often.
     """
     if n_subjects == 1:
         return np.full_like(total, n_images - 1)
-    f = subjects * n_subjects / (n_subjects - 1) / np.maximum(total, np.finfo(float).tiny)
-    welch = 1 / (f**2 / (n_subjects - 1) + (1 - f) ** 2 / (n_images - 1))
+    own = subjects * n_subjects / (n_subjects - 1)
+    welch = pooled_dof(
+        [own, total - own], [np.full_like(own, n - 1) for n in (n_subjects, n_images)]
+    )
     return np.maximum(np.minimum(welch, 10), min(n_subjects, n_images) - 1)
 
 

@@ -12,10 +12,13 @@ def signed_rank_p(values: np.ndarray, alternative: Alternative) -> np.ndarray:
     """Wilcoxon's test against zero for each row of (tests, subjects)."""
     if values.shape[1] < 2:
         return np.full(len(values), np.nan)
-    return np.array(
-        [stats.wilcoxon(row, alternative=alternative).pvalue if row.any() else 1 for row in values],
-        dtype=float,
-    )
+    ordered, p = np.sort(abs(values)), np.ones(len(values))
+    untied = (np.diff(ordered, prepend=0) > 0).all(axis=1)
+    if untied.any():  # SciPy picks one method for all rows, so those with ties go one by one
+        p[untied] = stats.wilcoxon(values[untied], alternative=alternative, axis=1).pvalue
+    for k in np.flatnonzero(~untied & values.any(axis=1)):
+        p[k] = stats.wilcoxon(values[k], alternative=alternative).pvalue
+    return p
 
 
 def t_test_p(

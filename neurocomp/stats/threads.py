@@ -1,18 +1,21 @@
 """Spread work that releases the GIL over the cores."""
 
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numba
 
 T = TypeVar("T")
 R = TypeVar("R")
+Spread = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
+"""`map`, or one that sends the function and its items to other machines."""
 
 
 def n_cores() -> int:
     """The cores that this process may use, or `NUMBA_NUM_THREADS` where that is set."""
-    return numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return int(os.environ.get("NUMBA_NUM_THREADS") or numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
 def thread_map(

@@ -11,9 +11,10 @@ from neurocomp.data.grids import Voxels
 from neurocomp.data.masks import load_mask
 from neurocomp.data.runs import load_runs
 from neurocomp.errors import InputError, choose, require_positive
-from neurocomp.networks.settings import Settings
+from neurocomp.networks.settings import device_name
 from neurocomp.progress import Progress, silent
 from neurocomp.workflows import inputs
+from neurocomp.workflows.cluster import connect
 from neurocomp.workflows.provenance import provenance
 from neurocomp.workflows.result import Result
 
@@ -52,6 +53,7 @@ def run_prf_fit(
     hrf: str = "estimate",
     aperture_axes: str = "tyx",
     device: str = "auto",
+    cluster: Any = None,
     progress: Progress = silent,
 ) -> PRFFitResult:
     """Fit a pRF to every voxel.
@@ -64,7 +66,7 @@ def run_prf_fit(
         choose("HRF", hrf, ("estimate", "spm")),
     )
     require_positive(radius=radius)
-    device = Settings.checked(device=device).device
+    device = device_name("cpu" if cluster and device == "auto" else device)
     areas = None if mask is None else load_mask(mask)
     runs = load_runs(inputs.as_list(bold), tr, areas)
     if runs.n_voxels * sum(run.n_volumes for run in runs.runs) > MAX_VALUES:
@@ -96,9 +98,11 @@ def run_prf_fit(
     if not np.isfinite([x[0] for x in values]).all(axis=0).any():
         raise InputError("Every voxel is constant or has missing values.")
     extent = radius, radius * aspects[0]
-    with exact_arithmetic(where):
+    with connect(cluster) as workers, exact_arithmetic(where):
         stimulus = Stimulus(frames, extent, where)
-        fit = fit_runs(values, stimulus, runs.tr, model == "css", hrf == "estimate", progress)
+        fit = fit_runs(
+            values, stimulus, runs.tr, model == "css", hrf == "estimate", progress, workers.map
+        )
 
     fitted, notes = np.isfinite(fit.r2), [*runs.notes, *(areas.notes if areas else ())]
     if hrf == "estimate" and not fit.hrf_voxels:

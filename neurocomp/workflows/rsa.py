@@ -116,7 +116,7 @@ def run_rsa(
                 responses, conditions, mask, roi, brain_distance, pictures, progress
             )
         else:
-            files = _rdm_files(brain, roi, pictures)
+            files = rdm_files(brain, roi, pictures)
         name = listing(files, 3)
     else:
         name, entry = inputs.dataset_entry(dataset)
@@ -127,7 +127,7 @@ def run_rsa(
         caveats += [f"Your images stand in for those of {name}."] if images is not None else []
 
     names, given = sources.read(next(iter(files.values())).n_images)
-    subjects, given, assumptions = _matched(files, given, pictures)
+    subjects, given, assumptions = matched(files, given, pictures)
     notes += assumptions
     computed, history = sources.compute(names, pictures, progress)
     models, seeds = computed | given, sources.seeds(names)
@@ -171,16 +171,14 @@ def run_rsa(
     )
 
 
-def _rdm_files(
-    brain: Several[RDMSource], roi: str | None, images: Images | None
-) -> dict[str, RDMs]:
+def rdm_files(brain: Several[RDMSource], roi: str | None, images: Images | None) -> dict[str, RDMs]:
     if roi is not None:
         raise InputError(f"--roi goes with --dataset. For your own data: --brain FILE:{roi}")
     names, rdms = zip(*inputs.rdm_sources(brain, len(images) if images else None), strict=True)
     return dict(zip(inputs.distinct(names), rdms, strict=True))
 
 
-def _matched(
+def matched(
     brain: dict[str, RDMs], models: dict[str, RDMs], images: Images | None
 ) -> tuple[RDMs, dict[str, RDMs], list[str]]:
     """One RDM a subject and the models, in one order of images, and notes on what was assumed."""

@@ -22,6 +22,7 @@ from neurocomp.rsa.searchlight import searchlight, sphere
 from neurocomp.stats.distances import DISTANCES
 from neurocomp.workflows import inputs
 from neurocomp.workflows.brain_rdms import load_patterns
+from neurocomp.workflows.cluster import connect
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.models import Models
 from neurocomp.workflows.provenance import provenance
@@ -78,6 +79,7 @@ def run_searchlight(
     memory: float | None = None,
     batch_size: int | None = None,
     cache: bool = True,
+    cluster: Any = None,
     progress: Progress = silent,
 ) -> SearchlightResult:
     """A map of scores for each model RDM, in one subject. The options are those of its --help."""
@@ -113,16 +115,14 @@ def run_searchlight(
         {_BRAIN: RDMs(numbered, ("1",), patterns.labels)} | ready, pictures
     )
     order, pairs = aligned[_BRAIN].labels or (), aligned.pop(_BRAIN).values[0].argsort()
-    computed, history = models.compute(names, pictures, progress)
-    rdms = computed | aligned
-    values = np.vstack([x.values[:, pairs] for x in rdms.values()])
-
-    ijk = np.transpose(np.unravel_index(place.index, grid.shape))
-    scores = np.empty((0, 0))
-    if len(valid):
-        scores = searchlight(
-            means, ijk, steps, values, METRICS[metric], brain_distance, min_voxels, progress
-        )
+    ijk, scores = np.transpose(np.unravel_index(place.index, grid.shape)), np.empty((0, 0))
+    with connect(cluster) as workers:
+        computed, history = models.compute(names, pictures, progress)
+        rdms = computed | aligned
+        values = np.vstack([x.values[:, pairs] for x in rdms.values()])
+        if len(valid):
+            how = METRICS[metric], brain_distance, min_voxels
+            scores = searchlight(means, ijk, steps, values, *how, progress, workers.map)
     if not np.isfinite(scores).any():
         raise InputError(f"No sphere has {min_voxels} voxels with responses. See --min-voxels.")
     mm = np.column_stack([ijk, np.ones(len(ijk))]) @ grid.matrix[:3].T

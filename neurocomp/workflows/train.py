@@ -14,13 +14,19 @@ from neurocomp.data.cache import digest
 from neurocomp.data.classes import load_classes
 from neurocomp.errors import InputError, choose
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, Card, write_network
-from neurocomp.networks.settings import PRECISIONS, Settings
+from neurocomp.networks.settings import PRECISIONS, device_name
 from neurocomp.progress import Progress, silent
 from neurocomp.training.recipes import PatchRecipe, Recipe, load_recipe, settings_of
 from neurocomp.training.state import resume
 from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
 from neurocomp.workflows.result import Result
+
+RECIPE_OPTIONS = (
+    *("architecture", "augmentation", "without", "regularize", "invariance", "class_invariance"),
+    *("copies", "weight_decay", "sparsity", "depth", "fraction", "image_size", "epochs"),
+    *("batch_size", "learning_rate", "seed"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,12 +78,9 @@ def run_train(
     out: Path | None = None,
 ) -> TrainResult:
     """Train into `out`, or go on with the same run there. Options replace the recipe's values."""
-    image_size = (image_size, image_size) if isinstance(image_size, int) else image_size
-    without = inputs.as_list(without) or None
-    changes = {name: x for name, x in locals().items() if name in Recipe.__struct_fields__}
-    chosen = load_recipe(recipe, sparsity=sparsity, depth=depth, **changes)
+    chosen = recipe_of(recipe, locals())
     precision = choose("precision", precision, ("auto", *PRECISIONS))
-    device = Settings.checked(device=device).device
+    device = device_name(device)
     if out is None or not 0 <= test_views <= 100:
         raise InputError(
             "Training needs `out`, a folder for its checkpoints, and 0 to 100 test views."
@@ -166,6 +169,14 @@ def run_train(
             hashes={"data": data_hash},
         ),
     )
+
+
+def recipe_of(source: str | os.PathLike[str], options: dict[str, Any]) -> Recipe | PatchRecipe:
+    """With the changes that the options of `run_train` ask for."""
+    changes = {name: options.get(name) for name in RECIPE_OPTIONS}
+    if isinstance(side := changes["image_size"], int):
+        changes["image_size"] = side, side
+    return load_recipe(source, **changes | {"without": inputs.as_list(changes["without"]) or None})
 
 
 @contextmanager

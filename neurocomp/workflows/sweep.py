@@ -1,0 +1,164 @@
+"""`neurocomp sweep`: a grid of models or of training runs, here or on a cluster."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from neurocomp.data.cache import cache_dir, digest
+from neurocomp.data.records import read_record, write_record
+from neurocomp.errors import InputError
+from neurocomp.networks.checkpoints import MODEL_FILE
+from neurocomp.networks.settings import device_name
+from neurocomp.progress import Progress, silent
+from neurocomp.workflows import inputs
+from neurocomp.workflows.cluster import Here, connect
+from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.result import RECORD_FILE, Result
+from neurocomp.workflows.sweep_file import PlannedRun, read_study
+from neurocomp.workflows.sweep_rsa import Leaderboard, Outcome, Scoring
+from neurocomp.workflows.train import TrainResult, run_train
+
+RUNS = "runs"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepResult(Result):
+    metric: str | None
+    leaderboards: list[Leaderboard]  # one a data set and region
+    runs: dict[str, TrainResult]  # by their folder in `runs`
+    failures: dict[str, str]  # why each of these models or runs has no result
+    n_reused: int  # models and runs that had been finished before
+    notes: list[str]
+    caveats: list[str]
+    provenance: dict[str, Any] = field(repr=False)
+
+
+def run_sweep(
+    study: str | os.PathLike[str],
+    *,
+    cluster: Any = None,
+    device: str = "auto",
+    cache: bool = True,
+    progress: Progress = silent,
+    out: Path | None = None,
+) -> SweepResult:
+    """Run the grid of a TOML file, skipping what has been done. See docs/sweeps.md.
+
+    `cluster` is a Dask scheduler's address, or a cluster object.
+    """
+    grid, planned = read_study(Path(study).expanduser())
+    device = device_name(device)
+    if planned and out is None:
+        raise InputError("A sweep that trains needs --out, a folder for its runs.")
+    scoring = grid and Scoring(grid, device, cache, progress)
+    with connect(cluster) as workers:
+        sweep = _Sweep(workers, progress)
+        folder = (out or Path()).resolve() / RUNS
+        runs = sweep.train(planned, folder, device)
+        outcomes, boards = dict[str, Outcome](), list[Leaderboard]()
+        if grid and scoring:
+            sources: dict[str, list[str]] = {x: [x] for x in inputs.as_list(grid.model)}
+            for run in (x for x in planned if x.name in runs):
+                sources.setdefault(run.model, []).append(str(folder / run.name))
+            outcomes = sweep.score(scoring, sources)
+    if not runs and not outcomes:
+        raise InputError(
+            "\n".join(["Everything failed.", *map(": ".join, [*sweep.failures.items()][:5])])
+        )
+    if scoring and outcomes:
+        progress(task := "Comparing the models", 0, 1)
+        boards = [*scoring.leaderboards([*outcomes.values()])]
+        progress(task, 1, 1)
+    return SweepResult(
+        metric=scoring.grid.metric if scoring else None,
+        leaderboards=boards,
+        runs=runs,
+        failures=sweep.failures,
+        n_reused=sweep.n_reused,
+        notes=[*dict.fromkeys(scoring.notes)] if scoring else [],
+        caveats=[*dict.fromkeys(sweep.caveats)],
+        provenance=provenance(
+            seed=grid and grid.seed,
+            settings=scoring and scoring.settings,
+            hashes=scoring and scoring.hashes,
+            networks={name: x for own in outcomes.values() for name, x in own.provenance.items()},
+        ),
+    )
+
+
+class _Sweep:
+    """Each result is stored as it arrives, so that a sweep that is killed loses little."""
+
+    def __init__(self, workers: Here, progress: Progress) -> None:
+        self.workers, self.progress = workers, progress
+        self.failures, self.caveats, self.n_reused = dict[str, str](), list[str](), 0
+
+    def train(self, planned: list[PlannedRun], folder: Path, device: str) -> dict[str, TrainResult]:
+        def is_finished(run: PlannedRun, result: TrainResult) -> bool:
+            options = result.provenance.get("sweep")
+            return (
+                result.recipe == run.recipe
+                and options == _identity(run)
+                and (folder / run.name / MODEL_FILE).is_file()
+            )
+
+        jobs = {run.name: (run, folder / run.name / RECORD_FILE) for run in planned}
+        return self._run(
+            "Training", partial(_train, folder, device), jobs, TrainResult, is_finished
+        )
+
+    def score(self, scoring: Scoring, sources: dict[str, list[str]]) -> dict[str, Outcome]:
+        resolved = {}
+        for source, own in sources.items():
+            try:
+                resolved[source] = scoring.resolve(own)
+            except InputError as error:
+                self._fail(source, error)
+        titles = [x.computed[0].name if sources[k] == [k] else k for k, x in resolved.items()]
+        jobs = {}
+        for name, (source, models) in zip(inputs.distinct(titles), resolved.items(), strict=True):
+            self.caveats += inputs.caveats(models.computed)
+            path = cache_dir() / "results" / f"{scoring.key(name, models)}.npz"
+            jobs[name] = (name, sources[source]), path if scoring.settings.cache else None
+        return self._run("Scoring models", scoring, jobs, Outcome, lambda *_: True)
+
+    def _run(
+        self, task: str, function: Any, jobs: dict[str, Any], kind: type, is_finished: Any
+    ) -> dict[str, Any]:
+        """`jobs` gives each name's argument, and the file for its result."""
+        done = {}
+        for name, (item, path) in jobs.items():
+            with suppress(InputError, OSError):
+                if path and is_finished(item, stored := read_record(path, [kind])):
+                    done[name] = stored
+        self.n_reused += len(done)
+        if todo := {name: item for name, (item, _) in jobs.items() if name not in done}:
+            self.progress(task, 0, len(todo))
+        for k, (name, found) in enumerate(self.workers.attempt(function, todo) if todo else (), 1):
+            if isinstance(found, BaseException):
+                self._fail(name, found)
+            else:
+                done[name] = found
+                if path := jobs[name][1]:
+                    with suppress(OSError):  # it costs only time, should the sweep be run again
+                        write_record(path, found)
+            self.progress(task, k, len(todo))
+        return {name: done[name] for name in jobs if name in done}
+
+    def _fail(self, name: str, error: BaseException) -> None:
+        name = Path(name).name if Path(name).is_absolute() else name
+        self.failures[name] = str(error) if isinstance(error, InputError) else repr(error)
+        self.progress(f"Failed: {name}", 1, 1)
+
+
+def _train(folder: Path, device: str, run: PlannedRun) -> TrainResult:
+    result = run_train(**run.options, device=device, out=folder / run.name)
+    result.provenance["sweep"] = _identity(run)
+    return result
+
+
+def _identity(run: PlannedRun) -> str:
+    return digest(*(run.options.get(name) for name in ("data", "test_views", "precision")))
