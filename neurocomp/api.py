@@ -40,6 +40,7 @@ from neurocomp.workflows import (
 )
 from neurocomp.workflows.prf_models import PREFIX
 from neurocomp.workflows.result import load_result
+from neurocomp.workflows.sweep_file import read_study
 
 __all__ = ["Network", "RDMs", "load_rdms", "load_result"]
 
@@ -95,10 +96,14 @@ def _with_out(workflow: Callable[..., R], trains: bool = False) -> Callable[...,
     return command
 
 
-def _check_folder(folder: Path, files: Collection[str], options: Mapping[str, Any]) -> None:
+def _check_folder(folder: Path, files: Collection[str], options: dict[str, Any]) -> None:
     existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder.")
+    if study := options.get("study"):
+        grid, runs = read_study(Path(study).expanduser())
+        options = {**options, "data": [run.options.get("data") for run in runs]}
+        options |= {"images": grid.images, "brain": grid.brain} if grid else {}
     targets = [path for path in [folder, *(folder / name for name in files)] if path.exists()]
     for source in _paths([options.get("images"), options.get("training_images")]):
         if source.resolve() in folder.resolve().parents and holds_classes(source):

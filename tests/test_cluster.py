@@ -14,7 +14,7 @@ from distributed import Client
 from neurocomp import run_prf_fit, run_searchlight, run_sweep
 from neurocomp.data.cache import cached
 from neurocomp.rsa import searchlight
-from neurocomp.workflows.cluster import connect
+from neurocomp.workflows.cluster import connect, stop_if_cancelled
 from notebooks.simulation import bars, mapping_bold, save_volume
 from tests.test_sweep import study  # noqa: F401
 
@@ -150,6 +150,23 @@ def test_a_sweep_that_is_killed_resumes(dask, study, cache):  # noqa: F811
     finished = len([*cache.glob("results/[!.]*")])
     result = run_sweep(path, cluster=dask[0])
     assert result.n_reused == finished < 4 == len(result.leaderboards[0].models)
+
+
+def test_a_task_stops_once_its_sweep_has(dask, tmp_path):
+    def task(seconds):
+        (tmp_path / f"begun{seconds}").touch()
+        try:
+            for _ in range(seconds * 10):
+                stop_if_cancelled("", 0, 1)
+                time.sleep(0.1)
+        finally:
+            (tmp_path / f"ended{seconds}").touch()
+
+    with connect(dask[0]) as workers:
+        next(found := workers.attempt(task, {0: 0, 1: 600}))
+        wait_for((tmp_path / "begun600").exists)
+        found.close()
+    assert wait_for((tmp_path / "ended600").exists, 20)
 
 
 def test_a_wrong_address_is_named(cli, study):  # noqa: F811

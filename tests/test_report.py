@@ -110,6 +110,13 @@ def test_an_earlier_results_figure_does_not_stay(cli, tmp_path, folder):
     assert not (out / "class_rdms.png").exists() and (out / "mine.pdf").exists()
 
 
+def test_a_folder_that_is_not_ours_keeps_its_files(cli, tmp_path, folder):
+    for name in ("result.json", "class_rdms.png"):
+        (tmp_path / name).write_text("mine")
+    cli("invariance", "--model", "pixels", "--input-size", 8, "--images", folder, "--out", tmp_path)
+    assert (tmp_path / "class_rdms.png").read_text() == "mine"
+
+
 def test_figures_of_several_panels_go_into_the_callers_axes(rsa, identified):
     figure = Figure(layout="constrained", figsize=(10, 14))
     a, b, c = figure.subplots(3)

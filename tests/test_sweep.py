@@ -77,6 +77,20 @@ def test_a_failing_model_is_reported_while_the_rest_finish(cli, study):
     assert "Everything failed" in cli("sweep", study(["nothing"]), status=2)
 
 
+def test_paths_name_their_models_and_stay_private_and_whole(cli, study, tmp_path):
+    for name in "ab":
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "best.safetensors").write_text("damaged")
+    result = run_sweep(
+        study(["pixels", "a/best.safetensors", str(tmp_path / "b/best.safetensors")])
+    )
+    assert [*result.failures] == ["a/best.safetensors", "b/best.safetensors"]
+    assert str(tmp_path) not in to_json(result)
+    (path := study()).write_text(path.read_text().replace("brain.npz", "result.npz"))
+    (tmp_path / "brain.npz").rename(tmp_path / "result.npz")
+    assert "would alter the input" in cli("sweep", path, "--out", tmp_path, status=2)
+
+
 def test_recipes_by_seeds_are_trained_once_and_scored_as_models(study, pictures, tmp_path):
     for k, picture in enumerate(pictures):
         (tmp_path / "data" / "ab"[k % 2]).mkdir(parents=True, exist_ok=True)
@@ -97,6 +111,9 @@ def test_recipes_by_seeds_are_trained_once_and_scored_as_models(study, pictures,
     with pytest.raises(InputError, match="No comparison"):  # but it reads the run
         run_regularization(run)
     again = run_sweep(path, out=out)
+    Image.new("RGB", (8, 8)).save(tmp_path / "data/a/1.png")
+    with pytest.raises(InputError, match="holds another run, with data"):
+        run_sweep(path, out=out)
     assert again.n_reused == 6 and to_json(again.leaderboards[0]) == to_json(result.leaderboards[0])
 
 
@@ -125,7 +142,7 @@ def test_the_catalogues_regions(real_data, tmp_path):
         ('[rsa]\nmodel = "pixels"\nroi = "V9"', "Unknown ROI"),
         ("[rsa]", "takes 1 to"),
         ("[train]\nseed = []", "leaves no run"),
-        ("[train]\nseed = [1, 1]", "each once"),
+        ("[train]\nseed = [1, 1]", "each value once"),
         ('[train]\naugmentation = ["light", "heavy"]', "Did you mean heavier"),
         ('[train]\ndata = "nowhere"', "no folder"),
         ("[train]", "needs --out"),

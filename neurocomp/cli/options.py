@@ -89,5 +89,5 @@ Cache = Annotated[bool, option(RUNNING, None, "Reuse and keep computed results."
 Cluster = Annotated[
     str | None, option(RUNNING, "ADDRESS", "Of a Dask scheduler, such as tcp://head:8786.")
 ]
-Out = Annotated[Path | None, option(OUTPUT, "DIR", "Write tables, figures and result.json here.")]
+Out = Annotated[Path | None, option(OUTPUT, "DIR", "Write tables, figures and report.html here.")]
 Json = Annotated[bool, option(OUTPUT, None, "Print one JSON object, and nothing else.", "--json")]

@@ -46,8 +46,13 @@ Sparsity = Annotated[
 ]
 Depth = Annotated[int | None, o.option(RECIPE, "N", "sae, cdbn: the number of layers.")]
 ImageSize = Annotated[int | None, o.option(RECIPE, "PIXELS", "Resize images to this square.")]
-Count = Annotated[int | None, o.option(RECIPE, "N", "")]
-Rate = Annotated[float | None, o.option(RECIPE, "RATE", "")]
+Epochs = Annotated[int | None, o.option(RECIPE, "N", "The schedule is stretched to fit.")]
+BatchSize = Annotated[int | None, o.option(RECIPE, "N", "Over all processes.")]
+Seed = Annotated[
+    int | None, o.option(RECIPE, "N", "Of the weights, the order and the augmentation.")
+]
+Rate = Annotated[float | None, o.option(RECIPE, "RATE", "At the start of the schedule.")]
+Decay = Annotated[float | None, o.option(RECIPE, "RATE", "For a classifier, with --regularize.")]
 Views = Annotated[
     int, o.option(o.RUNNING, "N", "Light augmentations of each test image; 0 for none.")
 ]
@@ -78,15 +83,15 @@ def command(
     invariance: Invariance = None,
     class_invariance: ClassInvariance = None,
     copies: Copies = None,
-    weight_decay: Rate = None,
+    weight_decay: Decay = None,
     sparsity: Sparsity = None,
     depth: Depth = None,
     fraction: Fraction = None,
     image_size: ImageSize = None,
-    epochs: Count = None,
-    batch_size: Count = None,
+    epochs: Epochs = None,
+    batch_size: BatchSize = None,
     learning_rate: Rate = None,
-    seed: Count = None,
+    seed: Seed = None,
     test_views: Views = 10,
     precision: Precision = "auto",
     compile: Compile = False,

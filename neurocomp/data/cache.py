@@ -25,6 +25,11 @@ def cache_dir() -> Path:
     return Path(folder).expanduser()
 
 
+def results_dir() -> Path:
+    """Computed results, apart from downloads."""
+    return cache_dir() / "results"
+
+
 def digest(*parts: object) -> str:
     """SHA-256 of arrays, by type, shape and bytes, and of plain values, by their `repr`."""
     hasher = hashlib.sha256()
@@ -54,7 +59,7 @@ def cached(
     """
     if not use:
         return compute()
-    path = cache_dir() / "results" / f"{key}.npz"
+    path = results_dir() / f"{key}.npz"
     unreadable = (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, msgspec.DecodeError)
     with suppress(*unreadable), path.open("rb") as file, np.load(file) as entry:
         return msgspec.msgpack.decode(entry["record"].tobytes(), type=kind), entry["array"]

@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from neurocomp.errors import choose
+from neurocomp.errors import InputError, choose
 from neurocomp.report.style import (
     Figure,
     axes,
@@ -80,6 +80,8 @@ def plot_against_brain(
     result: InvarianceResult, transformation: str | None = None, ax: Axes | None = None
 ) -> Axes:
     """A dot a layer, which grows with its depth."""
+    if not result.against:
+        raise InputError('This figure needs a result with `against`, such as "cichy92".')
     ax, profiles = axes(ax, 7, 4.4), _under(result, transformation)
     for k, profile in enumerate(profiles):
         x, y = np.array([(layer.score, layer.tau_a) for layer in profile.layers]).T

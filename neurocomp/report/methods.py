@@ -1,6 +1,7 @@
 """A methods paragraph for each kind of result, from the settings that it was made with."""
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from neurocomp.errors import listing
@@ -10,18 +11,24 @@ from neurocomp.training.recipes import PatchRecipe
 
 _THESIS = "Hernández-García, 2020"
 _RSA = "Kriegeskorte, Mur & Bandettini, 2008"
-_ALL = 50  # names in a list
+_MOST_NAMES = 50
 
 
 def rsa(result: Any) -> str:
     origin, n = result.provenance, result.n_subjects
     distance = origin["brain_distance"]
     return _paragraph(
-        f"We compared {listing((x.name for x in result.models), _ALL)} with brain data "
+        f"We compared {_and(x.name for x in result.models)} with brain data "
         f"({result.title}) for {result.n_images} images, by representational similarity analysis "
         f"({_RSA}; {_THESIS}).",
         distance and f"Each subject's RDM held the {distance} distances between response patterns.",
         _networks(origin, rdms=True),
+        *(
+            f"{name} is a map seen through template pRFs (Dumoulin & Wandell, 2008), as "
+            "correlation "
+            f"distances between predicted patterns{' with each voxel z-scored' * x['normalize']}."
+            for name, x in origin["prf_models"].items()
+        ),
         f"RDMs were compared by {METRICS[result.metric].label}.",
         result.cross_validated
         and "A model's layers were combined by non-negative least squares (Khaligh-Razavi & "
@@ -36,8 +43,11 @@ def rsa(result: Any) -> str:
         and f"Intervals and tests that generalise over {'subjects and ' * (n > 1)}images come from "
         f"{result.n_draws:,} draws of a corrected bootstrap (after Schütt et al., 2023).",
         (result.n_draws or n >= MIN_SUBJECTS_FOR_RANK_TEST)
-        and "Tests were one-sided against zero and two-sided between models, with the false "
-        "discovery rate controlled in each family (Benjamini & Hochberg, 1995).",
+        and "Tests were one-sided against zero.",
+        (result.n_draws or n >= MIN_SUBJECTS_FOR_RANK_TEST)
+        and result.comparisons
+        and "They were two-sided between models, and the false discovery rate was controlled in "
+        "each family (Benjamini & Hochberg, 1995).",
         f"The random seed was {origin['seed']}.",
     )
 
@@ -45,7 +55,7 @@ def rsa(result: Any) -> str:
 def sweep(result: Any) -> str:
     trained = [training(x) for x in result.runs.values()]
     opening = (
-        f"Of {len(trained)} training runs, the first was as follows; runs.csv has all. "
+        f"Of {_count(len(trained), 'training runs')}, the first was as follows; runs.csv has all. "
         if trained
         else ""
     )
@@ -53,8 +63,8 @@ def sweep(result: Any) -> str:
         return opening + trained[0]
     return _paragraph(
         opening and opening + trained[0],
-        f"We compared {len(boards[0].models)} models with "
-        f"{listing(f'{x.dataset} {x.roi}' for x in boards)} by representational similarity "
+        f"We compared {_count(len(boards[0].models), 'models')} with "
+        f"{_and(f'{x.dataset} {x.roi}' for x in boards)} by representational similarity "
         f"analysis ({_RSA}; {_THESIS}).",
         _networks(result.provenance, rdms=True),
         "Each model's layers were combined by non-negative least squares (Khaligh-Razavi & "
@@ -70,17 +80,18 @@ def sweep(result: Any) -> str:
 
 def identification(result: Any) -> str:
     origin, rules = result.provenance, result.rules
+    unit = " cells" if result.dataset == "miyawaki" else "°"
     return _paragraph(
         f"We identified which of {result.n_images} images was seen ({result.title}) in "
-        f"{listing(result.rois, _ALL)} (Zuiderbaan et al., 2017; {_THESIS}).",
-        _maps(result.maps, origin["settings"]),
+        f"{_and(result.rois)} (Zuiderbaan et al., 2017; {_THESIS}).",
+        _maps(result.maps, origin["settings"], unit),
         f"Each map's {result.map_scale} was set to 1. A voxel's predicted response was the mean of "
         "the map under its Gaussian population receptive field (pRF; Dumoulin & Wandell, 2008), "
-        f"for images of radius {origin['settings']['radius']:g}°.",
+        f"for images of radius {origin['settings']['radius']:g}{unit}.",
         origin["estimated_prfs"]
         and "The pRFs were estimated from other images than those identified.",
-        f"Voxels needed an eccentricity of {rules.min_eccentricity:.3g}° to "
-        f"{rules.max_eccentricity:.3g}° and an R² above {rules.min_r2:g}"
+        f"Voxels needed an eccentricity of {rules.min_eccentricity:.3g}{unit} to "
+        f"{rules.max_eccentricity:.3g}{unit} and an R² above {rules.min_r2:g}"
         f"{', and a positive mean response unless the responses were centred' * rules.positive}.",
         result.normalize == "voxel"
         and "Measured and predicted responses were z-scored in each voxel.",
@@ -93,7 +104,7 @@ def identification(result: Any) -> str:
 
 def invariance(result: Any) -> str:
     origin, first = result.provenance, result.profiles[0]
-    changes = listing(dict.fromkeys(x.transformation for x in result.profiles))
+    changes = _and(dict.fromkeys(x.transformation for x in result.profiles))
     if result.top is None:
         test = (
             f"We measured augmentation invariance ({_THESIS}, Eq. 6.2) on {first.n_stimuli:,} "
@@ -116,11 +127,11 @@ def invariance(result: Any) -> str:
 
 def adversarial(result: Any) -> str:
     return _paragraph(
-        f"We attacked {listing((x.name for x in result.models), _ALL)} on {result.n_images:,} "
+        f"We attacked {_and(x.name for x in result.models)} on {result.n_images:,} "
         "images "
         f"within ε = {result.epsilon:g} of each pixel's range, by FGSM (Goodfellow et al., 2015) "
         "and by "
-        f"{result.steps} steps of PGD from one random start (Madry et al., 2018; seed "
+        f"{_count(result.steps, 'steps')} of PGD from one random start (Madry et al., 2018; seed "
         f"{result.provenance['seed']}).",
         *(
             f"{x.name} was read by the {x.read_out}."
@@ -138,7 +149,7 @@ def global_salience(result: Any) -> str:
         f"We modelled {result.n_trials:,} first "
         f"fixations{f' ({result.dataset})' * bool(result.dataset)} "
         f"by L2-penalised logistic regression (Bradley & Terry, 1952; {_THESIS}), with terms for "
-        f"{listing(['each image', *effects])} and each subject's side bias, at C = {result.c:.3g}.",
+        f"{_and(['each image', *effects])} and each subject's side bias, at C = {result.c:.3g}.",
         origin["c"] is None
         and "C was chosen by cross-validation over trials, within each outer fold.",
         "The model was evaluated on held-out trials, in five folds"
@@ -153,10 +164,10 @@ def training(result: Any) -> str:
     r = result.recipe
     if isinstance(r, PatchRecipe):
         return _paragraph(
-            f"We trained a {r.architecture} (Goodfellow et al., 2009) with {listing(r.units)} "
+            f"We trained the {r.architecture} (Goodfellow et al., 2009) with {_and(r.units)} "
             "units, a "
             f"layer at a time, on {r.patches:,} patches of {r.patch} px from {result.data}: "
-            f"{r.epochs} epochs "
+            f"{_count(r.epochs, 'epochs')} "
             f"of Adam from a rate of {r.learning_rate:g}, in batches of {r.batch_size}, with "
             "weight decay "
             f"{r.weight_decay:g} and seed {r.seed}.",
@@ -167,9 +178,10 @@ def training(result: Any) -> str:
     return _paragraph(
         f"We trained {r.architecture} ({_THESIS}) on {result.n_training:,} images of "
         f"{result.data}, "
-        f"for {r.epochs} epochs of {r.optimizer} from a rate of {r.learning_rate:g}, in batches of "
+        f"for {_count(r.epochs, 'epochs')} of {r.optimizer} from a rate of {r.learning_rate:g}, in "
+        "batches of "
         f"{r.batch_size}, in {result.provenance['precision']} with seed {r.seed}.",
-        f"Augmentation: {listing(r.transformations) or 'none'}.",
+        f"Augmentation: {_and(r.transformations) or 'none'}.",
         r.regularize and f"Weight decay was {r.weight_decay:g}, and dropout {r.dropout:g}.",
         r.invariance
         and f"Augmentation invariance over {r.copies} copies had {r.invariance:g} of the loss.",
@@ -182,9 +194,11 @@ def training(result: Any) -> str:
 
 def regularization(result: Any) -> str:
     return (
-        f"We compared the {result.accuracy} accuracies of {result.n_runs} runs with and without "
+        f"We compared the {result.accuracy} accuracies of {_count(result.n_runs, 'runs')} with and "
+        "without "
         "weight "
-        f"decay and dropout ({_THESIS}, section 4.3). Where there were five pairs or more, their "
+        f"decay and dropout ({_THESIS}, section 4.3), each relative to its baseline. Where there "
+        "were five pairs or more, their "
         "mean "
         "difference has a percentile bootstrap interval."
     )
@@ -192,7 +206,8 @@ def regularization(result: Any) -> str:
 
 def features(result: Any) -> str:
     opening = (
-        f"We took the {result.export} of {len(result.layers)} layers for {result.n_images} images."
+        f"We took the {result.export} of {_count(len(result.layers), 'layers')} for "
+        f"{result.n_images} images."
     )
     return _paragraph(opening, _networks(result.provenance, rdms=result.export == "rdms"))
 
@@ -215,7 +230,8 @@ def salience(result: Any) -> str:
 
 def salience_training(result: Any) -> str:
     return (
-        f"We trained the readout of {result.map} for {len(result.training_gain)} epochs, on the "
+        f"We trained the readout of {result.map} for "
+        f"{_count(len(result.training_gain), 'epochs')}, on the "
         f"likelihood of {result.n_fixations:,} fixations on {result.n_images} images under their "
         "centre bias."
     )
@@ -223,12 +239,13 @@ def salience_training(result: Any) -> str:
 
 def glm(result: Any) -> str:
     return _paragraph(
-        f"We fitted a general linear model with nilearn to each of {result.n_runs} runs (TR "
+        "We fitted a general linear model with nilearn (Abraham et al., 2014) to each of "
+        f"{_count(result.n_runs, 'runs')} (TR "
         f"{result.tr:g} s), "
         f"with a regressor for each of {result.n_images} images, the HRF model "
         f"{result.provenance['hrf']}, AR(1) "
         "noise, and cosines for drift slower than 128 s.",
-        result.confounds and f"The confounds were {listing(result.confounds)}.",
+        result.confounds and f"The confounds were {_and(result.confounds)}.",
         "Runs were combined as fixed effects into "
         f"{'t-values' if result.statistic == 't' else 'betas'}.",
     )
@@ -239,7 +256,8 @@ def prf_fit(result: Any) -> str:
     return _paragraph(
         "We fitted a Gaussian pRF (Dumoulin & Wandell, "
         f"2008){compressive * (result.model == 'css')} to each of "
-        f"{result.n_fitted:,} voxels, from {result.n_runs} detrended runs (TR {result.tr:g} s), by "
+        f"{result.n_fitted:,} voxels, from {_count(result.n_runs, 'detrended runs')} (TR "
+        f"{result.tr:g} s), by "
         "a grid and "
         "Levenberg-Marquardt refinement.",
         f"One HRF was estimated from the {n:g} best voxels." if n else "The HRF was SPM's.",
@@ -253,10 +271,21 @@ def searchlight(result: Any) -> str:
         "the "
         f"{result.brain_distance} RDM of {result.n_images} images in each of {result.n_spheres:,} "
         "spheres with those "
-        f"of {listing(dict.fromkeys(x.model for x in result.maps), _ALL)}, by "
+        f"of {_and(dict.fromkeys(x.model for x in result.maps))}, by "
         f"{METRICS[result.metric].label}.",
         _networks(result.provenance, rdms=True),
     )
+
+
+def _and(names: Iterable[object]) -> str:
+    *others, last = [*names] or [""]
+    if len(others) >= _MOST_NAMES:
+        return listing([*others, last], _MOST_NAMES)
+    return f"{listing(others, _MOST_NAMES)} and {last}" if others else str(last)
+
+
+def _count(n: int, plural: str) -> str:
+    return f"{n:,} {plural.removesuffix('s' * (n == 1))}"
 
 
 def _paragraph(*sentences: Any) -> str:
@@ -268,17 +297,19 @@ def _networks(origin: dict[str, Any], rdms: bool = False) -> str:
     if not (sizes := [f"{name} at {x['input_size']} px" for name, x in origin["networks"].items()]):
         return ""
     return _paragraph(
-        f"Models saw each whole image ({listing(sizes, _ALL)}), in {settings['precision']}.",
-        settings["layers"] and f"The layers were {listing(settings['layers'])}.",
+        f"Models saw each whole image ({_and(sizes)}), in {settings['precision']}.",
+        settings["layers"] and f"The layers were {_and(settings['layers'])}.",
         rdms
         and f"A layer's RDM held the {settings['distance']} distances between its activations.",
     )
 
 
-def _maps(names: Any, settings: dict[str, Any]) -> str:
+def _maps(names: Any, settings: dict[str, Any], unit: str = "°") -> str:
     details = {
-        "contrast": f" (local RMS contrast, σ = {settings['contrast_window']:g}°)",
+        "contrast": f" (local RMS contrast, σ = {settings['contrast_window']:g}{unit})",
         "gbvs": " (Harel et al., 2007)",
     }
     bias = "with" if settings["center_bias"] else "without"
-    return f"The maps were {listing(x + details.get(x, '') for x in names)}, {bias} a centre bias."
+    scale = f", at {n:g} pixels a degree" if (n := settings["pixels_per_degree"]) else ""
+    maps = _and(x + details.get(x, "") for x in names)
+    return f"We used maps of {maps}, {bias} a centre bias{scale}."

@@ -136,4 +136,4 @@ def _generalisation(result: RSAResult) -> str:
         over = "subjects and images" if result.n_subjects > 1 else "images, for this subject"
         wide = f"Intervals and stars generalise to new {over} ({result.n_draws} bootstrap draws)."
     narrow = " SEM and q subj. hold for these images only." if result.n_subjects > 1 else ""
-    return f"{wide}{narrow} q is p after FDR correction."
+    return f"{wide}{narrow} q is p after FDR correction, and one-sided against zero."

@@ -43,10 +43,10 @@ def show(result: SweepResult) -> Group:
                 str(k),
                 x.name,
                 number(x.score),
-                " to ".join(map(number, x.ci)),
+                " to ".join(map(number, x.ci)) if board.n_draws else "–",
                 p_value(x.q_bootstrap),
                 p_value(x.q_against_best),
-                str(x.n_better),
+                str(x.n_better) if board.n_draws else "–",
                 x.best_layer.name,
             ]
             for k, x in enumerate(board.models[:_MOST_SHOWN], 1)
@@ -72,11 +72,12 @@ def show(result: SweepResult) -> Group:
             Text(f"Noise ceiling: {ceiling}"),
         ]
     if result.leaderboards:
-        lines.append(
-            f"{METRICS[result.metric or ''].label}, layers combined and cross-validated. Tests "
-            "generalise over subjects and images. q is p after FDR correction: over the models "
-            "against zero, and over all their pairs."
+        tests = (
+            "Tests generalise over subjects and images. q is p after FDR correction: over the "
+            "models against zero, and over all their pairs."
         )
+        label = METRICS[result.metric or ""].label
+        lines.append(f"{label}, layers combined and cross-validated. {tests * bool(board.n_draws)}")
         lines += [f"scores.csv has the models below place {_MOST_SHOWN}."] * (
             len(board.models) > _MOST_SHOWN
         )

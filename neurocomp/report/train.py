@@ -1,5 +1,6 @@
 """A training run as a terminal summary and as files."""
 
+from datetime import timedelta
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -47,7 +48,7 @@ def _classifier(result: TrainResult, recipe: Recipe) -> list[list[str]]:
             " + ".join(f"{share:g} {name}" for name, share in objective.items() if share),
         ],
         ["Weight decay and dropout", "yes" if recipe.regularize else "no"],
-        ["Epochs", f"{recipe.epochs}, in {result.hours:.2f} hours"],
+        ["Epochs", f"{recipe.epochs}, in {timedelta(seconds=round(3600 * result.hours))}"],
     ]
     if recipe.cross_entropy:
         rows.append(["Test images", f"{result.n_test:,}, {views}"])

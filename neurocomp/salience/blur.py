@@ -6,6 +6,8 @@ from functools import lru_cache
 import torch
 
 _LEAST_GAIN = 1e-9  # a cosine that is damped further is left out
+_REACH = 7  # σ: beyond it lies 3e-12 of a Gaussian
+_BLOCK = 32
 
 
 def gaussian_blur(
@@ -18,10 +20,30 @@ def gaussian_blur(
     """
     height, width = x.shape[-2:]
     n_rows, n_columns = size or (height, width)
+    if isinstance(sigma, float) and not size and _REACH * sigma < min(height, width) / 8:
+        return _down_columns(_down_columns(x, sigma).mT, sigma).mT
     sigma = torch.as_tensor(sigma, dtype=x.dtype, device=x.device)
     rows_in, rows_out = _factors(height, n_rows, sigma)
     columns_in, columns_out = _factors(width, n_columns, sigma)
     return (rows_out @ (rows_in @ (x @ columns_in.T))) @ columns_out.T
+
+
+def _down_columns(x: torch.Tensor, sigma: float) -> torch.Tensor:
+    """A narrow kernel keeps most cosines, but each block of rows then needs only its neighbours."""
+    blocks = _blocks(x.shape[-2], sigma, x.dtype, x.device)
+    return torch.cat([weights @ x[..., rows, :] for rows, weights in blocks], dim=-2)
+
+
+@lru_cache(8)
+def _blocks(
+    n: int, sigma: float, dtype: torch.dtype, device: torch.device
+) -> list[tuple[slice, torch.Tensor]]:
+    into, back = _factors(n, n, torch.tensor(sigma, dtype=torch.float64))
+    reach = math.ceil(_REACH * sigma)
+    near = {k: slice(max(0, k - reach), k + _BLOCK + reach) for k in range(0, n, _BLOCK)}
+    return [
+        (rows, (back[k : k + _BLOCK] @ into[:, rows]).to(device, dtype)) for k, rows in near.items()
+    ]
 
 
 def _factors(n: int, m: int, sigma: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:

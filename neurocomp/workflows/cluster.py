@@ -5,7 +5,8 @@ import sys
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -82,7 +83,8 @@ class Cluster(Here):
             )
         finally:
             if self.client.status == "running":
-                self.client.unregister_worker_plugin(name)
+                with suppress(OSError):  # the scheduler has gone
+                    self.client.unregister_worker_plugin(name)
 
 
 @contextmanager
@@ -92,7 +94,8 @@ def connect(cluster: Any) -> Iterator[Here]:
         yield Here()
         return
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError as error:
         raise InputError('--cluster needs the extra `cluster`: pip install ".[cluster]"') from error
 
@@ -103,7 +106,19 @@ def connect(cluster: Any) -> Iterator[Here]:
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {cluster}: {error}") from error
     with client:
-        yield Cluster(client)
+        try:
+            yield Cluster(client)
+        except (CancelledError, CommClosedError, KilledWorker) as error:
+            raise InputError(f"The cluster failed: {error!r}") from error
+
+
+def stop_if_cancelled(task: str, done: int, total: int) -> None:
+    """A task's progress. Dask cannot interrupt a task that is no longer wanted, so it stops."""
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError):  # this is no worker
+            worker = distributed.get_worker()
+            if worker.state.tasks[worker.get_current_task()].state == "cancelled":
+                raise CancelledError
 
 
 def _on_worker(name: str, item: bytes, version: str) -> Any:
@@ -113,9 +128,10 @@ def _on_worker(name: str, item: bytes, version: str) -> Any:
 
     if version != __version__:
         raise InputError(f"A worker has neurocomp {__version__}, and this is {version}.")
-    n = get_worker().state.nthreads
+    worker: Any = get_worker()
+    n = worker.state.nthreads
     os.environ.update({f"{x}_NUM_THREADS": str(n) for x in ("OMP", "MKL", "OPENBLAS", "NUMBA")})
-    function, argument = map(cloudpickle.loads, (get_worker().plugins[name].pickled, item))
+    function, argument = map(cloudpickle.loads, (worker.plugins[name].pickled, item))
     if torch := sys.modules.get("torch"):
         torch.set_num_threads(n)
     with threadpool_limits(n):

@@ -113,8 +113,10 @@ def run_prf_identify(
     """
     normalize = normalization(normalize)
     require_positive(radius=radius, contrast_window=contrast_window)
-    if seed < 0 or not 1 <= permutations <= MAX_PERMUTATIONS:
-        raise InputError(f"seed must be 0 or more, and permutations 1 to {MAX_PERMUTATIONS:,}.")
+    if seed < 0:
+        raise InputError(f"seed must be 0 or more, not {seed}.")
+    if not 1 <= permutations <= MAX_PERMUTATIONS:
+        raise InputError(f"permutations must be 1 to {MAX_PERMUTATIONS:,}, not {permutations}.")
     own = studies.OwnData(
         images, responses, prfs, radius, conditions, mask, convention, degrees_per_pixel
     )

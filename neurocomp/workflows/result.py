@@ -43,7 +43,9 @@ class Result:
         from pandas import DataFrame
 
         tables = {name: (rows, columns) for name, columns, rows in self.view.tables(self)}
-        rows, columns = tables[choose("table", table or next(iter(tables), ""), tables)]
+        if not tables:
+            raise InputError("This result has no table. Its arrays are among its fields.")
+        rows, columns = tables[choose("table", table or next(iter(tables)), tables)]
         return DataFrame(map(tuple, rows), columns=[*columns])
 
     def figures(self) -> Figures:
@@ -52,7 +54,9 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """As one file, for `load_result`."""
-        write_record(Path(path).expanduser(), self)
+        if (file := Path(path).expanduser()).is_dir():
+            raise InputError(f"{path} is a folder. Name a file, such as {file / RECORD_FILE}.")
+        write_record(file, self)
 
     def __str__(self) -> str:
         """As the command prints it."""
@@ -71,6 +75,7 @@ class Result:
 def load_result(path: str | os.PathLike[str]) -> Any:
     """From a file that `save` wrote, or a folder that was a command's `out`."""
     path = Path(path).expanduser()
+    path = path.parent if path.name == "result.json" else path
     if not (file := path / RECORD_FILE if path.is_dir() else path).is_file():
         raise InputError(f"There is no {file}.")
     return read_record(file, Result.__subclasses__())

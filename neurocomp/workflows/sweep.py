@@ -7,14 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from neurocomp.data.cache import cache_dir, digest
+from neurocomp.data.cache import digest, results_dir
 from neurocomp.data.records import read_record, write_record
 from neurocomp.errors import InputError
 from neurocomp.networks.checkpoints import MODEL_FILE
 from neurocomp.networks.settings import device_name
 from neurocomp.progress import Progress, silent
+from neurocomp.training.recipes import settings_of
 from neurocomp.workflows import inputs
-from neurocomp.workflows.cluster import Here, connect
+from neurocomp.workflows.cluster import Here, connect, stop_if_cancelled
 from neurocomp.workflows.provenance import provenance
 from neurocomp.workflows.result import RECORD_FILE, Result
 from neurocomp.workflows.sweep_file import PlannedRun, read_study
@@ -55,12 +56,14 @@ def run_sweep(
         raise InputError("A sweep that trains needs --out, a folder for its runs.")
     scoring = grid and Scoring(grid, device, cache, progress)
     with connect(cluster) as workers:
-        sweep = _Sweep(workers, progress)
         folder = (out or Path()).resolve() / RUNS
+        sweep = _Sweep(workers, progress, [folder, Path(study).expanduser().resolve().parent])
         runs = sweep.train(planned, folder, device)
         outcomes, boards = dict[str, Outcome](), list[Leaderboard]()
         if grid and scoring:
-            sources: dict[str, list[str]] = {x: [x] for x in inputs.as_list(grid.model)}
+            sources: dict[str, list[str]] = {
+                name: [x] for name, x in sweep.named(inputs.as_list(grid.model)).items()
+            }
             for run in (x for x in planned if x.name in runs):
                 sources.setdefault(run.model, []).append(str(folder / run.name))
             outcomes = sweep.score(scoring, sources)
@@ -92,37 +95,45 @@ def run_sweep(
 class _Sweep:
     """Each result is stored as it arrives, so that a sweep that is killed loses little."""
 
-    def __init__(self, workers: Here, progress: Progress) -> None:
-        self.workers, self.progress = workers, progress
+    def __init__(self, workers: Here, progress: Progress, folders: list[Path]) -> None:
+        self.workers, self.progress, self.folders = workers, progress, folders
         self.failures, self.caveats, self.n_reused = dict[str, str](), list[str](), 0
 
+    def named(self, sources: list[str]) -> dict[str, str]:
+        """A model's path is cut to what lies within the study's folder, or else to its end."""
+        self.folders += [Path(x).parent.parent for x in sources if Path(x).is_absolute()]
+        return dict(zip(inputs.distinct([*map(self._shortened, sources)]), sources, strict=True))
+
     def train(self, planned: list[PlannedRun], folder: Path, device: str) -> dict[str, TrainResult]:
-        def is_finished(run: PlannedRun, result: TrainResult) -> bool:
-            options = result.provenance.get("sweep")
+        def is_finished(job: tuple[PlannedRun, str], result: TrainResult) -> bool:
             return (
-                result.recipe == run.recipe
-                and options == _identity(run)
-                and (folder / run.name / MODEL_FILE).is_file()
+                result.provenance.get("sweep") == job[1]
+                and (folder / job[0].name / MODEL_FILE).is_file()
             )
 
-        jobs = {run.name: (run, folder / run.name / RECORD_FILE) for run in planned}
+        data = {x: _stamps(x) for x in {run.options.get("data") for run in planned}}
+        jobs = {}
+        for run in planned:
+            running = (run.options.get(name) for name in ("test_views", "precision"))
+            identity = digest(settings_of(run.recipe), data[run.options.get("data")], *running)
+            jobs[run.name] = (run, identity), folder / run.name / RECORD_FILE
         return self._run(
             "Training", partial(_train, folder, device), jobs, TrainResult, is_finished
         )
 
     def score(self, scoring: Scoring, sources: dict[str, list[str]]) -> dict[str, Outcome]:
-        resolved = {}
-        for source, own in sources.items():
-            try:
-                resolved[source] = scoring.resolve(own)
-            except InputError as error:
-                self._fail(source, error)
-        titles = [x.computed[0].name if sources[k] == [k] else k for k, x in resolved.items()]
         jobs = {}
-        for name, (source, models) in zip(inputs.distinct(titles), resolved.items(), strict=True):
+        for name, own in sources.items():
+            try:
+                key = scoring.key(name, models := scoring.resolve(own))
+            except Exception as error:
+                self._fail(name, error)
+                continue
             self.caveats += inputs.caveats(models.computed)
-            path = cache_dir() / "results" / f"{scoring.key(name, models)}.npz"
-            jobs[name] = (name, sources[source]), path if scoring.settings.cache else None
+            jobs[name] = (
+                (name, own),
+                results_dir() / f"{key}.npz" if scoring.settings.cache else None,
+            )
         return self._run("Scoring models", scoring, jobs, Outcome, lambda *_: True)
 
     def _run(
@@ -149,16 +160,28 @@ class _Sweep:
         return {name: done[name] for name in jobs if name in done}
 
     def _fail(self, name: str, error: BaseException) -> None:
-        name = Path(name).name if Path(name).is_absolute() else name
-        self.failures[name] = str(error) if isinstance(error, InputError) else repr(error)
+        self.failures[name] = self._shortened(
+            str(error) if isinstance(error, InputError) else repr(error)
+        )
         self.progress(f"Failed: {name}", 1, 1)
 
+    def _shortened(self, text: str) -> str:
+        """Results are shared, so they hold no path of this machine."""
+        for folder in [*self.folders, Path.home()]:
+            text = text.replace(f"{folder}{os.sep}", "") if folder.name else text
+        return text
 
-def _train(folder: Path, device: str, run: PlannedRun) -> TrainResult:
-    result = run_train(**run.options, device=device, out=folder / run.name)
-    result.provenance["sweep"] = _identity(run)
+
+def _train(folder: Path, device: str, job: tuple[PlannedRun, str]) -> TrainResult:
+    run, identity = job
+    result = run_train(
+        **run.options, device=device, progress=stop_if_cancelled, out=folder / run.name
+    )
+    result.provenance["sweep"] = identity
     return result
 
 
-def _identity(run: PlannedRun) -> str:
-    return digest(*(run.options.get(name) for name in ("data", "test_views", "precision")))
+def _stamps(data: str | None) -> str:
+    """Changes with the name, size or time of any file of the training data."""
+    files = sorted(Path(data).glob("**/*.*")) if data and Path(data).is_absolute() else []
+    return digest(data, [(str(x), (s := x.stat()).st_size, s.st_mtime_ns) for x in files])

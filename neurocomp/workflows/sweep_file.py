@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
@@ -40,8 +40,8 @@ class _Running(msgspec.Struct):
 
     recipe: str = "allcnn_cpu"
     data: str | None = None
-    test_views: int = 10
-    precision: str = "auto"
+    test_views: Annotated[int, msgspec.Meta(ge=0, le=100)] = 10
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
 
 
 @dataclass(frozen=True)
@@ -104,10 +104,10 @@ def _runs(table: dict[str, Any], located: Any) -> list[PlannedRun]:
                 raise InputError(f"There is no folder {options['data']}.")
         with about(model := ",".join(words)):
             run = PlannedRun(model, options | {"recipe": recipe}, recipe_of(recipe, options))
-        if runs.setdefault(run.name, run) is not run or len(runs) > MAX_MODELS:
-            raise InputError(
-                f"[train] takes {MAX_MODELS:,} runs at most, and each once: {run.name}."
-            )
+        if runs.setdefault(run.name, run) is not run:
+            raise InputError(f"Two runs would be named {run.name}. A list holds each value once.")
+        if len(runs) > MAX_MODELS:
+            raise InputError(f"[train] takes {MAX_MODELS:,} runs at most.")
     if not runs:
         raise InputError("A list in [train] is empty, which leaves no run.")
     return [*runs.values()]

@@ -12,16 +12,17 @@ from neurocomp.data.cache import code_digest, digest
 from neurocomp.data.datasets import load_brain
 from neurocomp.data.images import Images
 from neurocomp.data.rdms import RDMs
-from neurocomp.errors import InputError, choose
+from neurocomp.errors import InputError, about, choose
 from neurocomp.networks.features import Extraction
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import Model
-from neurocomp.progress import Progress, silent
+from neurocomp.progress import Progress
 from neurocomp.rsa.comparators import metric_name
 from neurocomp.rsa.evaluation import MIN_IMAGES, check_settings, score_models
 from neurocomp.rsa.results import Ceiling, ModelScore
 from neurocomp.rsa.scored import Scored, joined, tested
 from neurocomp.workflows import inputs
+from neurocomp.workflows.cluster import stop_if_cancelled
 from neurocomp.workflows.models import Models
 from neurocomp.workflows.rsa import matched, rdm_files
 from neurocomp.workflows.sweep_file import RSAGrid
@@ -109,7 +110,8 @@ class Scoring:
             for x in models.each_seed([name]).values()
         ]
         code = code_digest(
-            ("data", "networks", "prf", "rsa", "salience", "stats", "workflows"), ("torch", "timm")
+            ("data", "networks", "prf", "rsa", "salience", "stats", "workflows"),
+            ("torch", "torchvision", "timm"),
         )
         options = msgspec.structs.replace(
             self.grid, dataset=[], roi=[], images=None, brain={}, memory=None
@@ -122,7 +124,9 @@ class Scoring:
         models, computed = self.resolve(sources), {}
         for target in self.targets:
             if target.images.digest not in computed:
-                computed[target.images.digest] = models.compute([name], target.images, silent)
+                computed[target.images.digest] = models.compute(
+                    [name], target.images, stop_if_cancelled
+                )
             rdms, history = computed[target.images.digest]
             found.append(
                 score_models(
@@ -173,6 +177,10 @@ class Scoring:
     def _from_catalogue(self, progress: Progress) -> Iterator[Target]:
         names = inputs.as_list(self.grid.dataset) or [None] * (not self.grid.brain)
         entries = dict(map(inputs.dataset_entry, names))
+        if self.grid.roi and not entries:
+            raise InputError(
+                "`roi` goes with `dataset`. Your own regions are those of [rsa.brain]."
+            )
         known = dict.fromkeys(roi for entry in entries.values() for roi in entry.rois)
         rois = dict.fromkeys(
             choose("ROI of these data sets", x, known) for x in inputs.as_list(self.grid.roi)
@@ -193,6 +201,9 @@ class Scoring:
             assert images
             if len(images.sizes) < MIN_IMAGES:
                 raise InputError(f"A sweep is cross-validated, which needs {MIN_IMAGES} images.")
-            brain, _, notes = matched(rdm_files(files, None, images), {}, images)
+            if not files:
+                raise InputError(f"[rsa.brain] lists no file for {roi}.")
+            with about(roi):
+                brain, _, notes = matched(rdm_files(files, None, images), {}, images)
             self.notes += notes
             yield Target(OWN, roi, images, brain)

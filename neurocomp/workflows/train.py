@@ -189,7 +189,7 @@ def _metered(country: str | None, rank: int) -> Iterator[Callable[[], tuple[floa
         from codecarbon import OfflineEmissionsTracker
         from codecarbon.input import DataSource
     except ImportError as error:
-        raise InputError('--country needs: pip install "neurocomp[energy]"') from error
+        raise InputError('--country needs: pip install ".[energy]"') from error
     code = choose("country", country, DataSource().get_global_energy_mix_data(), "Such as DEU.")
     if rank:
         yield lambda: (np.nan, np.nan)
