@@ -46,19 +46,9 @@ __all__ = ["Network", "RDMs", "load_rdms", "load_result"]
 
 R = TypeVar("R")
 _INPUTS = (
-    *(
-        "images",
-        "training_images",
-        "video",
-        "classes",
-        "data",
-        "runs",
-        "model",
-        "model_rdms",
-        "map",
-    ),
-    *("brain", "responses", "prfs", "bold", "apertures", "events", "confounds", "conditions"),
-    *("mask", "fixations", "trials", "study"),
+    *("images", "training_images", "video", "classes", "data", "runs", "study", "trials"),
+    *("model", "model_rdms", "map", "fixations", "brain", "responses", "prfs", "mask"),
+    *("bold", "apertures", "events", "confounds", "conditions"),
 )
 
 

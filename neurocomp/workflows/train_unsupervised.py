@@ -43,6 +43,6 @@ def train_on_patches(
         "n_parameters": sum(p.numel() for p in network.parameters()),
         "loss": errors,
         "hours": (time.monotonic() - started) / 3600,
-        "notes": ["Goodfellow et al. give no settings for training, so these are neurocomp's own."],
+        "notes": ["These settings are neurocomp's own, not those of Goodfellow et al."],
         "provenance": provenance(device=device.type, hashes={"data": images.digest}),
     }
