@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from neurocomp.data.cache import cache_dir, digest, results_dir
-from neurocomp.data.files import atomic, require_space
+from neurocomp.data.files import atomic, require_space, stamps
 from neurocomp.data.images import (
     SUFFIXES,
     Images,
@@ -157,8 +157,7 @@ def _decoded(paths: Sequence[Path], size: tuple[int, int] | None, progress: Prog
     height, width = size or images.picture(0).size[::-1]
     if max(height, width) > MAX_SIDE:
         raise InputError(f"{width} × {height} is over {MAX_SIDE} px. Give a smaller --image-size.")
-    stamps = [(str(x.absolute()), (s := x.stat()).st_size, s.st_mtime_ns) for x in paths]
-    path = results_dir() / f"{digest(stamps, size)}.npy"
+    path = results_dir() / f"{digest(stamps(paths), size)}.npy"
     with suppress(OSError, ValueError, EOFError):  # missing, or damaged
         return np.load(path, mmap_mode="r")
     shape = (len(paths), height, width, 3)

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -25,6 +25,11 @@ def atomic(path: Path) -> Iterator[Path]:
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def stamps(paths: Iterable[Path]) -> list[tuple[str, int, int]]:
+    """Each file's name, size and time: for a key, where there are too many to hash."""
+    return [(str(x.absolute()), (s := x.stat()).st_size, s.st_mtime_ns) for x in paths]
 
 
 def require_space(folder: Path, size: int, advice: str) -> None:

@@ -39,7 +39,8 @@ def survives(
 
 def nearest_mean(features: Classifier, means: torch.Tensor) -> Classifier:
     """The logits -|f - m|² / 2, less what all classes share, for `means` (classes, features)."""
-    return lambda x: F.linear(features(x), means, -means.square().sum(dim=1) / 2)
+    biases = -means.square().sum(dim=1) / 2
+    return lambda x: F.linear(features(x), means, biases)
 
 
 def _assess(

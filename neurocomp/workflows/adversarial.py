@@ -86,24 +86,20 @@ def run_adversarial(
     if training and training.digest == pictures.digest:
         raise InputError("--training-images must be other images than those that are tested.")
     names = inputs.distinct([x.name for x in networks])
-    outputs = []
+    outputs, answers = [], []
     for name, network in zip(names, networks, strict=True):
         with about(name):
             outputs.append(_class_names(network, classes, pictures, training))
-            _labels(pictures, outputs[-1])
+            answers.append(_labels(pictures, outputs[-1]))
 
     from neurocomp.invariance.classifiers import Target
 
     found, history = [], {}
-    for name, network, own in zip(names, networks, outputs, strict=True):
+    for name, network, own, labels in zip(names, networks, outputs, answers, strict=True):
         with about(name):
             read = replace(settings, layers=("output",) * network.classifies)
             runner = start(network, read, progress)
-            history[name] = describe(
-                network,
-                runner,
-                read,
-            )
+            history[name] = describe(network, runner, read)
             target = Target(runner, read)
             if training and not network.classifies:
                 tick = ticker(progress, f"Class means of {name}", len(training))
@@ -111,19 +107,14 @@ def run_adversarial(
             else:
                 classify = target.by_outputs(len(own))
             tick = ticker(progress, f"Attacking {name}", len(pictures))
-            correct = target.attack(
-                classify, pictures, _labels(pictures, own), epsilon, steps, seed, tick
-            )
-        hits = dict(zip(ATTACKS, correct.sum(axis=0).tolist(), strict=True))
+            correct = target.attack(classify, pictures, labels, epsilon, steps, seed, tick)
+        accuracies = dict(zip(ATTACKS, correct.mean(axis=0).tolist(), strict=True))
         found.append(
             Robustness(
                 name=name,
                 read_out="outputs" if network.classifies else "nearest class mean",
-                **{attack: n / len(pictures) for attack, n in hits.items()},
-                ci={
-                    attack: wilson_interval(n / len(pictures), len(pictures))
-                    for attack, n in hits.items()
-                },
+                **accuracies,
+                ci={name: wilson_interval(x, len(pictures)) for name, x in accuracies.items()},
                 correct=correct,
             )
         )

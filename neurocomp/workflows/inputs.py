@@ -123,6 +123,11 @@ def dataset_entry(name: str | None) -> tuple[str, catalogue.Dataset]:
     return name, entries[name]
 
 
+def dataset_radius(name: str | None) -> float:
+    """Half the width of its images, in degrees."""
+    return catalogue.stimuli()[dataset_entry(name)[1].stimuli].radius
+
+
 def stimuli(images: ImageSource | None, dataset: str | None, progress: Progress) -> Images:
     """The user's images, or else the data set's."""
     _, entry = dataset_entry(dataset)

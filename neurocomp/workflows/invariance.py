@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurocomp.data import catalogue
 from neurocomp.data.classes import load_labelled
 from neurocomp.data.datasets import load_brain
 from neurocomp.data.images import Images, ImageSource
@@ -117,7 +116,7 @@ def run_invariance(
     settings = Settings.checked(
         layers, "correlation", input_size, precision, device, memory, batch_size
     )
-    usual = catalogue.stimuli()[inputs.dataset_entry(against)[1].stimuli].radius
+    usual = inputs.dataset_radius(against)
     sources = Models.resolve(
         model, None, False, settings, seed, radius or (usual if images is None else None)
     )

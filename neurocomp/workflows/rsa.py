@@ -95,7 +95,7 @@ def run_rsa(
         layers, distance, input_size, precision, device, memory, batch_size, cache
     )
     if radius is None and images is None:
-        radius = catalogue.stimuli()[inputs.dataset_entry(dataset)[1].stimuli].radius
+        radius = inputs.dataset_radius(dataset)
     sources = Models.resolve(
         model, model_rdms, separate, settings, seed, radius, normalization(normalize)
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from neurocomp.data.cache import digest, results_dir
+from neurocomp.data.files import stamps
 from neurocomp.data.records import read_record, write_record
 from neurocomp.errors import InputError
 from neurocomp.networks.checkpoints import MODEL_FILE
@@ -111,7 +112,7 @@ class _Sweep:
                 and (folder / job[0].name / MODEL_FILE).is_file()
             )
 
-        data = {x: _stamps(x) for x in {run.options.get("data") for run in planned}}
+        data = {x: _data_key(x) for x in {run.options.get("data") for run in planned}}
         jobs = {}
         for run in planned:
             running = (run.options.get(name) for name in ("test_views", "precision"))
@@ -181,7 +182,7 @@ def _train(folder: Path, device: str, job: tuple[PlannedRun, str]) -> TrainResul
     return result
 
 
-def _stamps(data: str | None) -> str:
+def _data_key(data: str | None) -> str:
     """Changes with the name, size or time of any file of the training data."""
     files = sorted(Path(data).glob("**/*.*")) if data and Path(data).is_absolute() else []
-    return digest(data, [(str(x), (s := x.stat()).st_size, s.st_mtime_ns) for x in files])
+    return digest(data, stamps(files))

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import msgspec
 import numpy as np
 
-from neurocomp.data import catalogue
 from neurocomp.data.cache import code_digest, digest
 from neurocomp.data.datasets import load_brain
 from neurocomp.data.images import Images
@@ -92,9 +91,7 @@ class Scoring:
         """One model. Several sources are its seeds."""
         radius = self.grid.radius
         if not (radius or self.grid.images):
-            radius = catalogue.stimuli()[
-                catalogue.datasets()[self.targets[0].dataset].stimuli
-            ].radius
+            radius = inputs.dataset_radius(self.targets[0].dataset)
         models = Models.resolve(sources, None, False, self.settings, self.grid.seed, radius)
         seeds = dict(enumerate(x for x in models.computed if isinstance(x, Model)))
         return (
