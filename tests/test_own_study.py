@@ -11,7 +11,7 @@ from scipy.spatial.distance import pdist
 
 import neurocomp
 from neurocomp import InputError
-from neurocomp.data.responses import load_responses
+from neurocomp.data.response_files import load_responses
 from tests.test_prediction import dense
 
 N_VOXELS = 60

@@ -13,7 +13,7 @@ from benchmarks.global_salience import simulated
 from benchmarks.simulation import new_images_and_subjects
 from neurocomp import load_rdms, run_global_salience
 from neurocomp.data.prfs import load_prfs
-from neurocomp.data.responses import load_responses
+from neurocomp.data.response_files import load_responses
 from neurocomp.data.trials import load_trials
 from neurocomp.prf import identify
 from neurocomp.rsa import evaluate

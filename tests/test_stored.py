@@ -9,7 +9,7 @@ import numpy as np
 from neurocomp import load_result
 from neurocomp.data.prfs import load_prfs
 from neurocomp.data.records import classes_within
-from neurocomp.data.responses import load_responses
+from neurocomp.data.response_files import load_responses
 from neurocomp.workflows.result import Result
 from notebooks.simulation import AFFINE
 

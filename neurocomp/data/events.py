@@ -13,7 +13,7 @@ from neurocomp.data.alignment import label_key
 from neurocomp.data.arrays import split_name
 from neurocomp.data.columns import columns_of_text, frame_as_text, heading_key
 from neurocomp.data.images import SUFFIXES
-from neurocomp.data.responses import load_responses
+from neurocomp.data.response_files import load_responses
 from neurocomp.data.tables import is_missing, read_text
 from neurocomp.errors import InputError, about, listing
 

@@ -14,7 +14,7 @@ from neurocomp.data.alignment import label_keys, positions
 from neurocomp.data.arrays import split_name
 from neurocomp.data.grids import Volume, Voxels
 from neurocomp.data.masks import Mask
-from neurocomp.data.responses import load_responses
+from neurocomp.data.response_files import load_responses
 from neurocomp.data.scans import Scan, common_grid, find_scans, open_scans, stem_of
 from neurocomp.errors import InputError, listing, require_positive
 

@@ -12,7 +12,8 @@ from neurocomp.data.images import Images
 from neurocomp.data.masks import Mask
 from neurocomp.data.patterns import patterns_of
 from neurocomp.data.prfs import PRFs
-from neurocomp.data.responses import Responses, load_responses
+from neurocomp.data.response_files import load_responses
+from neurocomp.data.responses import Responses
 from neurocomp.errors import InputError
 
 

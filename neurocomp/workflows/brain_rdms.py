@@ -8,7 +8,7 @@ from neurocomp.data.images import Images
 from neurocomp.data.masks import Mask, load_mask
 from neurocomp.data.patterns import Patterns, patterns_of
 from neurocomp.data.rdms import RDMs
-from neurocomp.data.responses import load_responses
+from neurocomp.data.response_files import load_responses
 from neurocomp.errors import InputError, about, choose, listing
 from neurocomp.progress import Progress
 from neurocomp.rsa.patterns import NOISE_DISTANCES, noise_distances

@@ -1,0 +1,75 @@
+"""Responses from whatever a user has: a table, a file's array, brain images, or Python."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurocomp.data.arrays import flatten, is_text_file, read_variables, split_name
+from neurocomp.data.columns import frame_as_text
+from neurocomp.data.grids import Voxels
+from neurocomp.data.response_arrays import responses_of_arrays
+from neurocomp.data.response_tables import responses_of_text
+from neurocomp.data.responses import MAX_RESPONSES, Responses
+from neurocomp.data.scans import common_grid, find_scans, open_scans
+from neurocomp.data.tables import read_text
+from neurocomp.errors import InputError, about, listing
+
+_NUMBERED_FILE = re.compile(r"(beta|con|spmt|c?ope|pe|tstat|zstat)_?\d+", re.IGNORECASE)
+
+
+def load_responses(source: Any, within: Voxels | None = None, what: str = "") -> Responses:
+    """From `FILE[:NAME]`, a folder or pattern of brain images, a DataFrame, or an array.
+
+    Of responses that have a place, only the voxels `within` are kept, which are those of `what`.
+    """
+    if paths := find_scans(source)[0]:
+        return _from_scans(paths, within, what)
+    found = source if isinstance(source, Responses) else _read(source)
+    if within and found.place:
+        return found.at(found.place.shared(within, ("the responses", what))[0])
+    return found
+
+
+def _read(source: Any) -> Responses:
+    if hasattr(source, "to_csv"):
+        return responses_of_text(frame_as_text(source))
+    if not isinstance(source, str | os.PathLike):
+        return responses_of_arrays({"responses": np.asarray(source)}, None)
+    path, name = split_name(source)
+    with about(path):
+        if is_text_file(path):
+            return responses_of_text(read_text(path))
+        return responses_of_arrays(dict(flatten(read_variables(path))), name)
+
+
+def _from_scans(paths: Sequence[Path], within: Voxels | None, what: str) -> Responses:
+    """Volumes are labelled by NAME_conditions.tsv, or by their files if each has its own."""
+    scans = open_scans(paths)
+    place = Voxels(grid := common_grid(scans), grid.everything())
+    if within:
+        place = place[place.shared(within, (str(paths[0]), what))[0]]
+    if len(place.index) * sum(scan.n_volumes for scan in scans) > MAX_RESPONSES:
+        raise InputError(f"There are over {MAX_RESPONSES:,} responses. Give a --mask.")
+    parts = []
+    for scan in scans:
+        part = Responses(scan.read(place.index), None, None)
+        if (table := scan.paths[0].with_name(f"{scan.name}_conditions.tsv")).is_file():
+            part = part.described(table)
+        elif scan.n_volumes == 1 and not _NUMBERED_FILE.fullmatch(scan.name):
+            part = replace(part, images=(scan.name,))
+        parts.append(part)
+    if len({not part.images for part in parts}) > 1:
+        bare = (scan.name for scan, part in zip(scans, parts, strict=True) if not part.images)
+        raise InputError(f"Unlike the other files, {listing(bare)} has no labels. Give a pattern.")
+    values = np.vstack([part.values for part in parts])
+    values[:, ~values.any(axis=0)] = np.nan  # as FSL and nilearn mark what is outside the brain
+    images = tuple(label for part in parts for label in part.images or ())
+    runs = tuple(run for part in parts for run in part.runs or ())
+    return Responses(
+        values, images or None, None, True, runs if len(runs) == len(values) else None, place
+    )
