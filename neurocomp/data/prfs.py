@@ -23,7 +23,7 @@ from neurocomp.data.conventions import CONVENTIONS, DEFAULT, Convention
 from neurocomp.data.grids import RIGHT, Surface, Voxels, parse_grid
 from neurocomp.data.hdf5 import as_text
 from neurocomp.data.masks import atlas_names
-from neurocomp.data.scans import common_grid, find_scans, open_scans
+from neurocomp.data.scans import common_grid, find_scans, is_path_list, open_scans
 from neurocomp.data.tables import read_text
 from neurocomp.errors import InputError, about, choose, listing, require_positive
 
@@ -51,7 +51,9 @@ class PRFs:
 def load_prfs(
     source: Any, convention: str = DEFAULT, degrees_per_pixel: float | None = None
 ) -> PRFs:
-    """From `FILE[:NAME]`, a folder or pattern of maps, a DataFrame, a dict or an array."""
+    """From `FILE[:NAME]`, a folder, pattern or list of maps, a DataFrame, a dict or an array."""
+    if is_path_list(source) and len(source) == 1:
+        [source] = source
     tool = CONVENTIONS[name := choose("convention", convention, CONVENTIONS)]
     require_positive(degrees_per_pixel=degrees_per_pixel)
     if tool.in_pixels != (degrees_per_pixel is not None):

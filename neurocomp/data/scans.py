@@ -48,7 +48,12 @@ class Scan:
 
 
 def find_scans(source: Any) -> tuple[list[Path], str | None]:
-    """The brain images that FILE, FOLDER or a PATTERN names, if any, and the NAME after a colon."""
+    """The brain images that FILE, FOLDER or a PATTERN names, if any, and the NAME after a colon.
+
+    A list of such paths is one source, as a pattern's matches are, and keeps its order.
+    """
+    if is_path_list(source):
+        return _find_listed(source)
     if isinstance(source, str | os.PathLike):
         for path, name in name_splits(source):
             found = [*path.iterdir()] if path.is_dir() else matches(path)
@@ -57,6 +62,27 @@ def find_scans(source: Any) -> tuple[list[Path], str | None]:
             if path.is_dir():
                 raise InputError(f"{path} holds no NIfTI, GIFTI or MGZ file.")
     return [], None
+
+
+def is_path_list(source: Any) -> bool:
+    return (
+        isinstance(source, list | tuple)
+        and len(source) > 0
+        and all(isinstance(item, str | os.PathLike) for item in source)
+    )
+
+
+def _find_listed(sources: Sequence[Any]) -> tuple[list[Path], str | None]:
+    groups, names = zip(*map(find_scans, sources), strict=True)
+    others = [source for source, paths in zip(sources, groups, strict=True) if not paths]
+    if others and len(sources) > 1:
+        raise InputError(
+            "Several files make one input only if all are brain images. "
+            f"These are missing, or are not: {listing(others)}."
+        )
+    if len(set(names)) > 1:
+        raise InputError(f"{listing(sources)} make one input, so give them one name after a colon.")
+    return [path for paths in groups for path in paths], names[0]
 
 
 def open_scans(paths: Sequence[Path]) -> list[Scan]:
