@@ -1,19 +1,138 @@
 """Files that released versions wrote, from simulated scans. They must open for ever."""
 
 import inspect
+import io
 import json
+import shutil
 from pathlib import Path
 
+import h5py
 import numpy as np
+import pandas as pd
+import pytest
+from safetensors.numpy import load_file
 
-from neurocomp import load_result
+from neurocomp import load_rdms, load_result, run_cka, run_features, run_salience, run_train
 from neurocomp.data.prfs import load_prfs
 from neurocomp.data.records import classes_within
 from neurocomp.data.response_files import load_responses
+from neurocomp.report.output import to_json
 from neurocomp.workflows.result import Result
 from notebooks.simulation import AFFINE
+from tests.stored import write
 
 STORED = Path(__file__).parent / "stored"
+RELEASES = ["0.1.0", "0.2.0"]
+FOLDERS = [
+    f"{release}/{path.stem}"
+    for release in RELEASES
+    for path in sorted((STORED / release).iterdir())
+    if path.stem not in ("left-out", "train-stopped")
+]
+SAVED = [name for name in FOLDERS if (STORED / name / "result.npz").exists()] + ["0.2.0/train"]
+
+
+def unpacked(name, folder):
+    """Copy a stored folder, such as `0.1.0/rsa`, so that a test may write to it."""
+    if (STORED / name).is_dir():
+        return shutil.copytree(STORED / name, folder, copy_function=shutil.copyfile)
+    shutil.unpack_archive(STORED / f"{name}.zip", folder)
+    return folder
+
+
+@pytest.fixture
+def inputs(tmp_path, monkeypatch):
+    """Work in a folder that holds the inputs from which the stored files were made."""
+    monkeypatch.chdir(tmp_path)
+    write.write_inputs()
+
+
+def on_keys_of(stored, value):
+    """`value` without the keys that later releases have added to it."""
+    if isinstance(stored, dict):
+        return {key: on_keys_of(stored[key], value[key]) for key in stored}
+    if isinstance(stored, list):
+        return [on_keys_of(*pair) for pair in zip(stored, value, strict=True)]
+    return value
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_a_result_prints_and_gives_its_json_and_tables(name, tmp_path):
+    folder = unpacked(name, tmp_path / "out")
+    result, stored = load_result(folder), json.loads((folder / "result.json").read_bytes())
+    assert on_keys_of(stored, json.loads(to_json(result))) == stored
+    assert str(result) and result._repr_html_()
+    for file in folder.glob("*.csv"):
+        expected = pd.read_csv(file)
+        table = pd.read_csv(io.StringIO(result.to_frame(file.stem).to_csv(index=False)))
+        pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_responses_and_prfs_keep_their_values_and_labels(release):
+    for name, n_runs in {"responses": 1, "responses_by_run": 2}.items():
+        responses = load_responses(path := STORED / release / f"glm/{name}.h5")
+        with h5py.File(path) as file:
+            np.testing.assert_array_equal(responses.values, file["responses"])
+            assert [*responses.place.labels()] == [*file["voxels"].asstr()]
+        assert sorted(responses.images) == sorted(write.IMAGES * n_runs)
+        np.testing.assert_array_equal(responses.place.grid.matrix, write.AFFINE)
+    assert responses.runs == ("1",) * 12 + ("2",) * 12
+
+    prfs = load_prfs(path := STORED / release / "prf-fit/prfs.csv")
+    np.testing.assert_allclose(prfs.values[:3], pd.read_csv(path)[["x", "y", "sigma"]].T)
+    assert prfs.place.labels() == responses.place.labels()
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_rdms_are_the_correlation_distances_of_the_activations(release):
+    rdms = load_rdms(STORED / release / "features-rdms/rdms.h5")
+    with h5py.File(STORED / release / "features-activations/activations.h5") as file:
+        assert tuple(file["images"].asstr()) == rdms.labels == tuple(write.IMAGES)
+        activations = file["layers"][rdms.names[0]][()].reshape(12, -1)
+    expected = 1 - np.corrcoef(activations)[np.triu_indices(12, 1)]
+    np.testing.assert_allclose(rdms.values[0], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_correlations_give_the_stored_accuracy(release):
+    folder = STORED / release / "prf-identify"
+    with h5py.File(folder / "correlations.h5") as file:
+        winners = file["correlations"][0].argmax(axis=1)
+    accuracy = pd.read_csv(folder / "results.csv").accuracy[0]
+    assert np.mean(winners == np.arange(12)) == pytest.approx(accuracy)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_model_gives_the_features_that_it_gave_then(release, inputs):
+    result = run_cka(unpacked(f"{release}/train", Path("train")), images="images")
+    stored = json.loads((STORED / release / "cka/result.json").read_bytes())
+    np.testing.assert_allclose(result.cka, stored["cka"], atol=1e-4)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_checkpoint_resumes_to_the_weights_of_the_finished_run(release, inputs):
+    finished = unpacked(f"{release}/train", Path("finished"))
+    result = run_train(**write.TRAINING, out=unpacked(f"{release}/train-stopped", Path("run")))
+    assert "It went on from step 2." in result.notes
+    np.testing.assert_allclose(result.loss, pd.read_csv(finished / "training.csv").loss, rtol=1e-3)
+    weights = load_file("run/model.safetensors")
+    for name, expected in load_file(finished / "model.safetensors").items():
+        np.testing.assert_allclose(weights[name], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "units"), {"sae": [5, 4], "cdbn": [3]}.items())
+def test_unsupervised_networks_load(name, units, inputs):
+    result = run_features(STORED / f"0.2.0/train-{name}", images="images", export="activations")
+    assert [layer.shape[0] for layer in result.layers] == units
+    assert all(values.std(axis=0).max() > 0 for values in result.activations.values())
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_salience_readout_gives_densities(release, inputs):
+    weights = STORED / release / "salience-train/icf.safetensors"
+    density = run_salience("images/image1.png", weights).densities["image1"]
+    assert density.shape == (24, 24) and density.std() > 0 and density.sum() == pytest.approx(1)
 
 
 def test_prfs_of_format_1():
