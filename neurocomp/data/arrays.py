@@ -1,22 +1,29 @@
 """The named arrays of a MAT, NPY, NPZ or HDF5 file."""
 
+import errno
 import glob
 import os
 import re
-import zipfile
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from neurocomp.data.hdf5 import read_hdf5
+from neurocomp.data.headers import read_headers
 from neurocomp.data.images import natural_key
 from neurocomp.data.matlab import read_mat
 from neurocomp.errors import InputError, choose, listing
 
 MAX_BYTES = 16e9
+_MAPPED_BYTES = 100e6  # a larger .npy is mapped into memory, not copied
+_PICKLED = (
+    "It is not a plain array, and pickled objects are never loaded. "
+    "Save numbers as a float array, and labels as a string array."
+)
+_GLMSINGLE_HINT = "If GLMsingle wrote it, run that with wanthdf5=1, and give its .hdf5 file."
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".par", ".1d")
 
 
@@ -47,43 +54,72 @@ def is_text_file(path: Path) -> bool:
 
 
 def read_variables(path: Path) -> dict[str, Any]:
-    readers = {".mat": read_mat, ".npy": _read_numpy, ".npz": _read_numpy}
-    readers |= {".h5": read_hdf5, ".hdf5": read_hdf5}
-    if path.suffix.lower() not in readers:
-        raise InputError(f"Numbers are read from {listing([*readers, *_TEXT_SUFFIXES])} files.")
-    try:
-        if (size := _unpacked_bytes(path)) > MAX_BYTES:
+    """A file's variables by name. A large .npy is mapped into memory, and read as it is used."""
+    with _reading(path):
+        headers = read_headers(path)
+        if path.suffix.lower() == ".npy" and headers[path.stem].dtype.hasobject:
+            raise InputError(f"{_PICKLED} {_GLMSINGLE_HINT}")
+        size = max(path.stat().st_size, sum(header.n_bytes for header in headers.values()))
+        if size > MAX_BYTES:
             raise InputError(
                 f"It holds {size / 1e9:,.0f} GB, and the limit is {MAX_BYTES / 1e9:g}."
             )
-        return readers[path.suffix.lower()](path)
-    except InputError:
+        variables = _READERS[path.suffix.lower()](path)
+    for name, header in headers.items():
+        # MAT files lose their axes of length 1, but (X, Y, 1, trials) needs all four.
+        if len(header.shape) == 4 and isinstance(variables.get(name), np.ndarray):
+            variables[name] = variables[name].reshape(header.shape)
+    return variables
+
+
+def stored_shapes(path: Path) -> dict[str, tuple[int, ...]]:
+    """The shapes of a file's arrays by name, from its headers alone."""
+    with _reading(path):
+        return {name: header.shape for name, header in read_headers(path).items()}
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether memory could not be allocated, or a file could not be mapped into it."""
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Turn whatever a library raises for a file into an error that gives the true cause."""
+    if path.suffix.lower() not in _READERS:
+        raise InputError(f"Numbers are read from {listing([*_READERS, *_TEXT_SUFFIXES])} files.")
+    try:
+        yield
+    except (InputError, PermissionError):
         raise
     except Exception as error:  # each library has its own errors for a damaged file
-        if "pickle" in str(error):
+        if is_out_of_memory(error):
             raise InputError(
-                "It is not a plain array, and pickled objects are never loaded. "
-                "Save numbers as a float array, and labels as a string array."
+                f"There is too little memory to read it ({path.stat().st_size / 1e9:.1f} GB on "
+                "disk). Allow this process more memory, or save only the part that is needed."
             ) from error
+        if "pickle" in str(error):
+            raise InputError(_PICKLED) from error
         raise InputError(f"It is damaged, or not a {path.suffix} file ({error}).") from error
 
 
-def _unpacked_bytes(path: Path) -> int:
-    """What reading the file would take, by its headers."""
-    sizes = [path.stat().st_size]
-    if path.suffix.lower() == ".npz":
-        with zipfile.ZipFile(path) as archive:
-            return sum(x.file_size for x in archive.infolist())
-    if h5py.is_hdf5(path):
-        with h5py.File(path) as file:
-            file.visititems(lambda _, x: sizes.append(getattr(x, "nbytes", 0)))
-    return max(sizes[0], sum(sizes[1:]))
+def _read_npy(path: Path) -> dict[str, Any]:
+    mapped = np.load(path, mmap_mode="c", allow_pickle=False)  # changes never reach the file
+    return {path.stem: np.asarray(mapped) if mapped.nbytes > _MAPPED_BYTES else np.array(mapped)}
 
 
-def _read_numpy(path: Path) -> dict[str, Any]:
+def _read_npz(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
-        content = np.load(file, allow_pickle=False)
-        return {path.stem: content} if isinstance(content, np.ndarray) else dict(content)
+        return dict(np.load(file, allow_pickle=False))
+
+
+_READERS = {
+    ".mat": read_mat,
+    ".npy": _read_npy,
+    ".npz": _read_npz,
+    ".h5": read_hdf5,
+    ".hdf5": read_hdf5,
+}
 
 
 def flatten(group: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurocomp.data.alignment import is_counting, label_key, label_keys, positions
-from neurocomp.data.images import counting_labels, natural_key
-from neurocomp.data.responses import Responses
+from neurocomp.data.images import MAX_IMAGES, counting_labels, natural_key
+from neurocomp.data.responses import MAX_RESPONSES, Responses
 from neurocomp.errors import InputError, listing
 
 
@@ -56,6 +56,7 @@ def patterns_of(
     ):
         notes.append("The responses are square. Unless headed otherwise, rows are taken as images.")
 
+    _require_within_limits(responses, n_images)
     n_trials = len(responses.values)
     if not responses.images:
         if n_images not in (None, n_trials):
@@ -81,3 +82,18 @@ def patterns_of(
     if n_trials > len(keys):
         notes.append(f"{n_trials} rows of responses are repeats of {len(keys)} images.")
     return Patterns(responses, labels, shown, notes)
+
+
+def _require_within_limits(responses: Responses, n_images: int | None) -> None:
+    shape = responses.values.shape
+    n_shown = len({*map(label_key, responses.images)}) if responses.images else shape[0]
+    if (n_images or n_shown) > MAX_IMAGES:
+        raise InputError(
+            f"Responses of shape {shape} are to {n_shown:,} images, and the limit is "
+            f"{MAX_IMAGES:,}. If rows are repeats or voxels, give --conditions."
+        )
+    if responses.values.size > MAX_RESPONSES:
+        raise InputError(
+            f"Responses of shape {shape} are over the limit of {MAX_RESPONSES:,} values. "
+            "Leave out the voxels that are not needed."
+        )

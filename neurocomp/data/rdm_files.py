@@ -13,6 +13,7 @@ from neurocomp.data.alignment import align, is_counting
 from neurocomp.data.arrays import flatten, is_text_file, read_variables, split_name
 from neurocomp.data.hdf5 import as_text, from_rsatoolbox
 from neurocomp.data.images import counting_labels
+from neurocomp.data.rdm_limits import require_rdm_file
 from neurocomp.data.rdm_text import rdms_from_cells
 from neurocomp.data.rdms import RDMs, condensed_rdms
 from neurocomp.data.tables import read_text, split_cells
@@ -43,6 +44,7 @@ def load_rdms(source: RDMSource, n_images: int | None = None) -> RDMs:
 
 
 def _load_file(path: Path, name: str | None, n_images: int | None) -> RDMs:
+    require_rdm_file(path, name)
     if is_text_file(path):
         return _named(rdms_from_cells(split_cells(read_text(path)), n_images), name)
     content = read_variables(path)

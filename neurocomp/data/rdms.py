@@ -63,6 +63,7 @@ def condensed_rdms(array: np.ndarray, n_images: int | None = None) -> np.ndarray
 
     `n_images`, where known, settles which axis of condensed RDMs holds the pairs.
     """
+    require_rdm_shape(array.shape)
     if array.dtype.kind not in "biuf":
         raise InputError(f"Values of type {array.dtype} are not dissimilarities.")
     x = np.atleast_2d(array.squeeze())
@@ -80,9 +81,20 @@ def condensed_rdms(array: np.ndarray, n_images: int | None = None) -> np.ndarray
         if stacks:
             return np.array([_entries(square) for square in stacks[0]])
     raise InputError(
-        f"Shape {array.shape} is not that of RDMs of 3 images or more: (images, images) or "
-        "(pairs,), with subjects or layers on one more axis, first or last."
+        f"Shape {array.shape} is not that of RDMs of 3 to {MAX_IMAGES:,} images: (images, images) "
+        "or (pairs,), with subjects or layers on one more axis, first or last."
     )
+
+
+def require_rdm_shape(shape: tuple[int, ...]) -> None:
+    """Refuse square or condensed RDMs of too many images, which their shape alone shows."""
+    for length in shape:
+        n_images = length if shape.count(length) > 1 else n_items(length) or 0
+        if n_images > MAX_IMAGES:
+            raise InputError(
+                f"Shape {shape} is that of RDMs of {n_images:,} images. "
+                f"The limit is {MAX_IMAGES:,} images."
+            )
 
 
 def _triangles(square: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

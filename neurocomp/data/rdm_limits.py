@@ -1,0 +1,46 @@
+"""Refuse a file of RDMs of too many images before any of its values are read."""
+
+import gzip
+from pathlib import Path
+
+from neurocomp.data.arrays import is_text_file, stored_shapes
+from neurocomp.data.images import MAX_IMAGES
+from neurocomp.data.rdms import require_rdm_shape
+from neurocomp.errors import InputError
+
+_MAX_PAIRS = MAX_IMAGES * (MAX_IMAGES - 1) // 2
+_HEADINGS = 10  # lines or cells of a text file that may be titles and labels
+# Translates every byte that separates cells to a space, and every other byte to an x.
+_CELL_MARKS = bytes(ord(" " if byte in b" \t,;|\r\n" else "x") for byte in range(256))
+
+
+def require_rdm_file(path: Path, name: str | None) -> None:
+    """Refuse a file whose variable `name`, or else any variable, is over the limit."""
+    if is_text_file(path):
+        _require_rdm_text(path)
+        return
+    for variable, shape in stored_shapes(path).items():
+        if name is None or f"{variable}.".casefold().startswith(f"{name}.".casefold()):
+            require_rdm_shape(shape)
+
+
+def _require_rdm_text(path: Path) -> None:
+    """Text has no header, so its lines and cells are counted, a block at a time."""
+    is_packed = path.suffix.lower() == ".gz"
+    if not is_packed and path.stat().st_size < _MAX_PAIRS:
+        return
+    n_lines = n_cells = 0
+    try:
+        with gzip.open(path) if is_packed else path.open("rb") as file:
+            while block := file.read(1 << 24):
+                n_lines += block.count(b"\n")
+                n_cells += block.translate(_CELL_MARKS).count(b"x ")
+    except (EOFError, gzip.BadGzipFile) as error:
+        raise InputError(f"It is damaged ({error}).") from error
+    n_lines = max(n_lines, 1)
+    is_large_square = n_lines > MAX_IMAGES + _HEADINGS and n_cells > 0.49 * n_lines**2
+    if is_large_square or max(n_lines, n_cells // n_lines) > _MAX_PAIRS + _HEADINGS:
+        raise InputError(
+            f"It has {n_cells:,} cells in {n_lines:,} lines. The limit is {MAX_IMAGES:,} images, "
+            f"which make {_MAX_PAIRS:,} pairs."
+        )
