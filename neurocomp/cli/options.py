@@ -12,7 +12,9 @@ def option(panel: str, metavar: str | None, text: str, *names: str) -> Any:
 
 MODELS, MAPS, DATA, STATISTICS = "Models", "Maps", "Data", "Statistics"
 RUNNING, OUTPUT = "Running", "Output"
-MAP_NAMES = "contrast, icf, deepgaze, gbvs, luminance, a folder of your maps, or trained weights."
+MAP_NAMES = (
+    "contrast, icf, deepgaze, gbvs, luminance, darkness, a folder of your maps, or trained weights."
+)
 
 Models = Annotated[
     list[str] | None,

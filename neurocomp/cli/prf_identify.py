@@ -16,7 +16,18 @@ Rois = Annotated[
     list[str] | None, o.option(o.DATA, "NAME", "V1, V2, V3, hV4, LO12 or V3AB. Default: all.")
 ]
 Dataset = Annotated[
-    str | None, o.option(o.DATA, "NAME", "simulated (the default), miyawaki or kay2008.")
+    str | None,
+    o.option(
+        o.DATA, "NAME", "simulated (the default), cowley_v4, onken_retina, miyawaki or kay2008."
+    ),
+]
+Subject = Annotated[
+    str | None,
+    o.option(
+        o.DATA,
+        "NAME",
+        "Analyse only this one. For cowley_v4: 201025 (the default), 190923, 210225 or 210325.",
+    ),
 ]
 Images = Annotated[
     str | None, o.option(o.DATA, "DIR", "Your images as they were shown; or bsds45, the thesis's.")
@@ -24,7 +35,10 @@ Images = Annotated[
 Prfs = Annotated[
     list[str] | None,
     o.option(
-        o.DATA, "FILE[:NAME]", "A row a voxel (voxel, x, y, sigma, r2, roi), or a folder of maps."
+        o.DATA,
+        "FILE[:NAME]",
+        "A row a voxel (voxel, x, y, sigma, r2, roi), or a folder of maps. Or the word estimate, "
+        "to fit them to some images and identify the others.",
     ),
 ]
 Convention = Annotated[
@@ -37,15 +51,32 @@ DegreesPerPixel = Annotated[
     float | None, o.option(o.DATA, "N", "Of the mapping stimulus, for analyzeprf.")
 ]
 Nearest = Annotated[
-    float | None, o.option(VOXELS, "DEGREES", "Default: 0.5, in proportion to a radius of 5.5.")
+    float | None,
+    o.option(
+        VOXELS, "DEGREES", "Default for measured pRFs: 0.5, in proportion to a radius of 5.5."
+    ),
 ]
 Farthest = Annotated[float | None, o.option(VOXELS, "DEGREES", "Default: 4.5, likewise.")]
 MinR2 = Annotated[
     float | None,
-    o.option(VOXELS, "FRACTION", "The variance that a pRF must exceed. Default: 0.55."),
+    o.option(
+        VOXELS,
+        "FRACTION",
+        "The variance that a pRF must exceed. Default: 0.55. "
+        "With --prfs estimate, the 500 best voxels are kept instead.",
+    ),
 ]
 Positive = Annotated[
     bool | None, o.option(VOXELS, None, "Keep only voxels with a mean response above 0.")
+]
+Normalize = Annotated[
+    str | None,
+    o.option(
+        o.STATISTICS,
+        "HOW",
+        "none, as in the thesis, or voxel: z-score each pRF's responses. Default: none, but voxel "
+        "for --prfs estimate and cowley_v4.",
+    ),
 ]
 Permutations = Annotated[int, o.option(o.STATISTICS, "N", "Of the images, for the p value.")]
 Shuffle = Annotated[
@@ -61,6 +92,7 @@ def command(
     map_scale: MapScale = None,
     roi: Rois = None,
     dataset: Dataset = None,
+    subject: Subject = None,
     images: Images = None,
     responses: o.Responses = None,
     conditions: o.Conditions = None,
@@ -73,7 +105,7 @@ def command(
     max_eccentricity: Farthest = None,
     min_r2: MinR2 = None,
     positive: Positive = None,
-    normalize: o.Normalize = "none",
+    normalize: Normalize = None,
     permutations: Permutations = 10_000,
     shuffle: Shuffle = False,
     seed: o.Seed = 0,

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -63,14 +63,22 @@ class Dataset(Entry):
 
 @dataclass(frozen=True, kw_only=True)
 class Recording(Entry):
-    """Voxels' responses to images, for identification. Its pRFs are estimated from those."""
+    """Responses to images, for identification. docs/identification.md explains each protocol."""
 
-    file: File
-    radius: float
+    subjects: dict[str, list[File]]  # each is analysed apart, and the first is the default
+    protocol: Literal["measured pRFs", "folds", "leave one out", "test set"]
+    radius: float  # half an image's width
     contrast_window: float
     min_r2: float
     map_scale: str
     caveat: str  # shown with every result and figure
+    normalize: str = "none"
+    units: str = "voxels"  # what was recorded
+    length_unit: str = "°"  # of the radius, the contrast window and the pRFs; it follows a number
+
+    @property
+    def files(self) -> list[File]:
+        return [file for files in self.subjects.values() for file in files]
 
 
 @dataclass(frozen=True, kw_only=True)

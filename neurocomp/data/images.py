@@ -76,10 +76,10 @@ class Images:
         canvas.paste(resized, ((size - width) // 2, (size - height) // 2))
         return np.asarray(canvas)
 
-    def thumbnail(self, k: int) -> str:
+    def thumbnail(self, k: int, side: int = 128) -> str:
         """A small JPEG, as a data URL. It keeps none of the file's metadata."""
         picture = self.picture(k)
-        picture.thumbnail((128, 128), reducing_gap=1)
+        picture.thumbnail((side, side), reducing_gap=1)
         picture.info.clear()
         picture.save(jpeg := io.BytesIO(), "JPEG")
         return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getvalue()).decode()}"

@@ -10,7 +10,7 @@ from neurocomp.data.alignment import is_counting, label_key, label_keys, positio
 from neurocomp.data.grids import Volume, Voxels
 from neurocomp.data.images import Images
 from neurocomp.data.masks import Mask
-from neurocomp.data.patterns import patterns_of
+from neurocomp.data.patterns import Patterns, patterns_of
 from neurocomp.data.prfs import PRFs
 from neurocomp.data.response_files import load_responses
 from neurocomp.data.responses import Responses
@@ -24,6 +24,12 @@ class Subject:
     shown: np.ndarray  # (trials,): the image of each
     rois: tuple[str, ...]  # each voxel's label
     prfs: np.ndarray | None = None  # (4, voxels): x, y, σ and R²; None if they must be estimated
+    units: str = "voxels"  # what was recorded, such as "neurons"
+
+    def averaged(self) -> "Subject":
+        """With one row an image, in their order: the mean of its trials."""
+        means = Patterns(Responses(self.responses, None, None), None, self.shown, []).means()
+        return replace(self, responses=means, shown=np.arange(len(means)))
 
     @cached_property
     def is_centred(self) -> bool:
@@ -36,25 +42,33 @@ class Subject:
 @dataclass(frozen=True, eq=False)
 class Study:
     images: Images
-    radius: float  # degrees: half an image's width
+    radius: float  # half an image's width, in degrees where those are known
     subjects: list[Subject]
     n_training: int = 0  # the first images, which serve only to estimate pRFs
     notes: list[str] = field(default_factory=list)
 
 
 def own_subject(
-    name: str, images: Images, responses: Any, conditions: Any, prfs: PRFs, mask: Mask | None
+    name: str, images: Images, responses: Any, conditions: Any, prfs: PRFs | None, mask: Mask | None
 ) -> tuple[Subject, list[str]]:
-    """A user's responses and pRFs, matched by place or label, and notes on what was assumed."""
-    within, what = (mask.place, "the mask") if mask else (prfs.place, "the pRFs")
+    """A user's responses and pRFs, matched by place or label, and notes on what was assumed.
+
+    Without `prfs`, which are then to be estimated, every voxel inside the mask is kept.
+    """
+    within, what = (mask.place, "the mask") if mask else (prfs.place if prfs else None, "the pRFs")
     given = load_responses(responses, within, what)
     given = given if conditions is None else given.described(conditions)
     patterns = patterns_of(given, images.labels, len(images))
-    columns, rows, place, notes = _common_voxels(patterns.responses, prfs)
-    rois = tuple(prfs.rois[k] for k in rows) if prfs.rois else None
+    if prfs:
+        columns, rows, place, notes = _common_voxels(patterns.responses, prfs)
+    else:
+        columns = rows = np.arange(patterns.responses.values.shape[1])
+        place, notes = patterns.responses.place, []
+    rois = tuple(prfs.rois[k] for k in rows) if prfs and prfs.rois else None
     if mask:
         if not place:
-            raise InputError("--mask goes with brain images. Tables have the column roi.")
+            other = "Tables have the column roi." if prfs else "Give a table of each area's voxels."
+            raise InputError(f"--mask goes with brain images. {other}")
         inside, entries = place.shared(mask.place, ("the responses", "the mask"))
         columns, rows = columns[inside], rows[inside]
         if mask.names_areas:
@@ -64,7 +78,8 @@ def own_subject(
             rois = tuple(rois[k] for k in inside)
         notes += mask.notes
     if not rois:
-        notes.append("The pRFs have no column roi, so all voxels count as one area.")
+        cause = "The pRFs have no column roi" if prfs else "No --mask names the areas"
+        notes.append(f"{cause}, so all voxels count as one area.")
     values = replace(
         patterns, responses=replace(given, values=patterns.responses.values[:, columns])
     )
@@ -73,9 +88,9 @@ def own_subject(
         values.means().astype(float),
         np.arange(len(images)),
         rois or ("all",) * len(rows),
-        prfs.values[:, rows],
+        prfs.values[:, rows] if prfs else None,
     )
-    return subject, [*patterns.notes, *prfs.notes, *notes]
+    return subject, [*patterns.notes, *(prfs.notes if prfs else ()), *notes]
 
 
 def _common_voxels(

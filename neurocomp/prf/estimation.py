@@ -9,13 +9,20 @@ _VOXELS_AT_ONCE = 2000
 _NEGLIGIBLE = -20  # a log likelihood, relative to the best
 
 
-def candidate_prfs(radius: float) -> np.ndarray:
-    """(3, candidates): x, y and σ. Seven sizes, each on a square grid with a step of σ at most."""
+def candidate_prfs(radius: float, aspect: float = 1) -> np.ndarray:
+    """(3, candidates): x, y and σ. Seven sizes, each on a grid with a step of σ at most.
+
+    The grids cover an image whose height is `aspect` times its width. Sizes go by its longer side.
+    """
+
+    def centres(half_side: float, sigma: float) -> np.ndarray:
+        n = int(np.ceil(2 * half_side / sigma - 1e-9))
+        return half_side * ((2 * np.arange(n) + 1) / n - 1)
+
     grids = []
-    for sigma in _SIZES:
-        n = int(np.ceil(2 / sigma - 1e-9))
-        x, y = np.meshgrid(*[(2 * np.arange(n) + 1) / n - 1] * 2)
-        grids.append([x.ravel(), y.ravel(), np.full(n * n, sigma)])
+    for sigma in _SIZES * max(1, aspect):
+        x, y = np.meshgrid(centres(1, sigma), centres(aspect, sigma))
+        grids.append([x.ravel(), y.ravel(), np.full(x.size, sigma)])
     return radius * np.hstack(grids)
 
 

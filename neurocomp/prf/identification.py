@@ -1,6 +1,8 @@
 """Which image was seen: measured patterns against predicted ones (thesis 8.1.5)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,7 +24,17 @@ class Identification:
     correct: list[float]  # for each image: the fraction of its trials
     ties: list[float]  # the same for trials that no image won
     confidence: list[float]  # for each image: Eq. 8.4
-    correlations: np.ndarray = field(repr=False)  # (measured, predicted): Eq. 8.3, over trials
+    # (measured, predicted): Eq. 8.3, over trials. With folds, column j is the j-th image of the
+    # row's own fold, and NaN where that fold has fewer.
+    correlations: np.ndarray = field(repr=False)
+
+
+class _Scores(NamedTuple):
+    """Means over each image's trials, within one set of candidates."""
+
+    wins: np.ndarray  # (shown, winner)
+    correlations: np.ndarray  # (shown, predicted)
+    ties: np.ndarray  # (shown,)
 
 
 def identify(
@@ -37,7 +49,8 @@ def identify(
         )
     if not (np.isfinite(a).all() and np.isfinite(b).all()):
         raise InputError("measured and predicted must be finite. Leave out the voxels with NaN.")
-    return from_correlations(correlate(a, b), np.arange(len(a)), permutations, seed)
+    one_fold = np.zeros(len(a), int)
+    return from_correlations([(correlate(a, b), np.arange(len(a)))], one_fold, permutations, seed)
 
 
 def correlate(a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -46,9 +59,35 @@ def correlate(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def from_correlations(
-    r: np.ndarray, shown: np.ndarray, permutations: int, seed: int
+    trials: Sequence[tuple[np.ndarray, np.ndarray]], folds: np.ndarray, permutations: int, seed: int
 ) -> Identification:
-    """From r (trials, images), and the image shown in each trial. Every image needs a trial.
+    """Identify each image among those of its fold. `folds` (images,) numbers them from 0.
+
+    For each fold, `trials` holds r (trials, its images) and which of those each trial showed.
+    Every image needs a trial. The p value permutes the images within each fold.
+    """
+    scores = [_scores(r, shown) for r, shown in trials]
+    correct, ties, confidence = np.empty((3, len(folds)))
+    correlations = np.full((len(folds), np.bincount(folds).max()), np.nan)
+    for fold, (wins, r, undecided) in enumerate(scores):
+        images = folds == fold
+        correct[images], ties[images] = wins.diagonal(), undecided
+        confidence[images] = r.diagonal() - r.mean(axis=1)
+        correlations[images, : len(r)] = r
+    accuracy = float(correct.mean())
+    return Identification(
+        accuracy=accuracy,
+        ci=wilson_interval(accuracy, len(folds)),
+        p=matching_p([x.wins for x in scores], permutations, np.random.default_rng(seed)),
+        correct=correct.tolist(),
+        ties=ties.tolist(),
+        confidence=confidence.tolist(),
+        correlations=correlations,
+    )
+
+
+def _scores(r: np.ndarray, shown: np.ndarray) -> _Scores:
+    """From r (trials, images), and the image shown in each trial.
 
     A trial is won by the image with strictly the highest r, so a tie is won by none. A constant
     pattern, whose r is NaN, wins nothing and counts 0 in the confidence.
@@ -63,17 +102,8 @@ def from_correlations(
         np.add.at(sums, shown, values)
         return sums / np.bincount(shown)[:, None]
 
-    wins, correlations = by_image(won), by_image(np.nan_to_num(r))
-    accuracy = float(wins.diagonal().mean())
-    return Identification(
-        accuracy=accuracy,
-        ci=wilson_interval(accuracy, n),
-        p=matching_p(wins, permutations, np.random.default_rng(seed)),
-        correct=wins.diagonal().tolist(),
-        ties=(np.bincount(shown, ~won.any(axis=1)) / np.bincount(shown)).tolist(),
-        confidence=(correlations.diagonal() - correlations.mean(axis=1)).tolist(),
-        correlations=correlations,
-    )
+    ties = np.bincount(shown, ~won.any(axis=1)) / np.bincount(shown)
+    return _Scores(by_image(won), by_image(np.nan_to_num(r)), ties)
 
 
 def correlation_rdm(patterns: np.ndarray) -> np.ndarray:

@@ -38,10 +38,15 @@ class Estimated:
 
     def hold_out(self, n_training: int) -> tuple[Match, dict[str, int]]:
         """Train on the first images and identify the others, each seen once, among themselves."""
-        test = self.shown >= n_training
-        measured, predicted, removed = self._fit(~test)
-        shown = self.shown[test] - n_training
-        return match(measured[test], predicted[n_training:], shown, normalize=False), removed
+        return self._among(np.arange(n_training, len(self.predicted)))
+
+    def cross_validate(self, folds: np.ndarray) -> tuple[list[Match], dict[str, int]]:
+        """Identify each fold's images, each seen once, among themselves, with a fit to the rest.
+
+        `folds` (images,) numbers the folds from 0. Voxels are counted in the median fold.
+        """
+        outcomes = [self._among(np.flatnonzero(folds == fold)) for fold in np.unique(folds)]
+        return [x for x, _ in outcomes], _median_counts([removed for _, removed in outcomes])
 
     def leave_one_out(self) -> tuple[Match, dict[str, int]]:
         """Identify each image's trials among all images. Voxels are counted in the median fold.
@@ -55,8 +60,14 @@ class Estimated:
             r[self.shown == image] = correlate(measured[self.shown == image], predicted)
             counts.append(removed)
         rdms = np.hstack([*map(self._distances, combinations(images, 2))])
-        counts.sort(key=lambda removed: sum(removed.values()))
-        return Match(r, self.shown, rdms), counts[len(counts) // 2]
+        return Match(r, self.shown, rdms), _median_counts(counts)
+
+    def _among(self, images: np.ndarray) -> tuple[Match, dict[str, int]]:
+        """Identify `images`, which are sorted indices, with a fit to all the others."""
+        test = np.isin(self.shown, images)
+        measured, predicted, removed = self._fit(~test)
+        shown = np.searchsorted(images, self.shown[test])
+        return match(measured[test], predicted[images], shown, normalize=False), removed
 
     def _distances(self, pair: tuple[int, int]) -> np.ndarray:
         measured, predicted, _ = self._fit(~np.isin(self.shown, pair))
@@ -77,3 +88,8 @@ class Estimated:
             measured = z_scores(measured, measured[training])
             predicted = z_scores(predicted, predicted[seen])
         return measured, predicted, removed
+
+
+def _median_counts(counts: list[dict[str, int]]) -> dict[str, int]:
+    """The voxels that each rule removed, in the fold that lost the median number of them."""
+    return sorted(counts, key=lambda removed: sum(removed.values()))[len(counts) // 2]

@@ -14,13 +14,25 @@ class Rules:
     max_eccentricity: float
     min_r2: float  # the pRF must explain more than this fraction
     positive: bool  # whether the mean response must be above 0
+    max_voxels: int | None = None  # of more that pass, those with the highest R² are kept
+    length_unit: str = "°"  # of the eccentricities, where not degrees; it follows a number
+
+    @property
+    def eccentricities(self) -> str:
+        """As text, such as "0.5° to 4.5°"."""
+        unit = self.length_unit
+        return f"{self.min_eccentricity:.3g}{unit} to {self.max_eccentricity:.3g}{unit}"
 
     def changed(self, **options: Any) -> "Rules":
-        """With a user's options in place, but for those that are None."""
+        """With a user's options in place, but for those that are None.
+
+        A threshold on R² that the user sets takes the place of `max_voxels`.
+        """
         rules = replace(self, **{name: x for name, x in options.items() if x is not None})
+        if options.get("min_r2") is not None:
+            rules = replace(rules, max_voxels=None)
         if not 0 <= rules.min_eccentricity < rules.max_eccentricity:
-            low, high = rules.min_eccentricity, rules.max_eccentricity
-            raise InputError(f"No eccentricity lies from {low:.3g}° to {high:.3g}°.")
+            raise InputError(f"No eccentricity lies from {rules.eccentricities}.")
         if not rules.min_r2 < 1:
             raise InputError(f"min_r2 is a fraction under 1, such as 0.55, not {rules.min_r2}.")
         return rules
@@ -47,4 +59,8 @@ def select_voxels(
     for rule, passed in passes.items():
         removed[rule] = int(np.count_nonzero(kept & ~passed))
         kept &= passed
+    if rules.max_voxels:
+        surplus = np.flatnonzero(kept)[np.argsort(-r2[kept], kind="stable")][rules.max_voxels :]
+        kept[surplus] = False
+        removed["r2"] += len(surplus)
     return kept, removed

@@ -11,10 +11,11 @@ from bokeh.plotting import figure
 from bokeh.resources import Resources
 
 from neurocomp.report.style import COLOURS, colour
-from neurocomp.workflows.prf_identify import IdentifyResult
+from neurocomp.workflows.prf_results import IdentifyResult
 
 _MARKERS = ("circle", "square", "triangle", "diamond", "inverted_triangle", "hex", "plus", "star")
 _MOST_PANELS = 6  # of each kind
+_MANY_POINTS = 200  # more are drawn smaller
 _TOOLTIP = '<img src="@picture" width="128"><br><b>@image</b><br>$name'
 _HELP = (
     "<p>Confidence in each image. Hover over a point to see the image, click to highlight it "
@@ -65,7 +66,7 @@ def linked_plots(result: IdentifyResult) -> Any:
                 source=source,
                 name=roi,
                 marker=_MARKERS[k],
-                size=7,
+                size=7 if result.n_images <= _MANY_POINTS else 3.5,
                 color=colour(k),
                 alpha=0.7,
                 nonselection_alpha=0.08,

@@ -2,9 +2,11 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from neurocomp.errors import listing
+from neurocomp.prf.selection import Rules
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST
 from neurocomp.training.recipes import PatchRecipe
@@ -79,26 +81,51 @@ def sweep(result: Any) -> str:
 
 
 def identification(result: Any) -> str:
-    origin, rules = result.provenance, result.rules
-    unit = " cells" if result.dataset == "miyawaki" else "°"
+    origin, units, each = result.provenance, result.units, result.units.removesuffix("s")
+    # Earlier results of miyawaki do not hold their unit.
+    unit = " cells" if result.dataset == "miyawaki" else result.rules.length_unit
+    radius = origin["settings"]["radius"]
+    estimation = (
+        "A pRF was the likelihood-weighted mean of a grid of Gaussians. The pRFs, the choice of "
+        f"{units} and any z-scores came from other images than those identified."
+    )
     return _paragraph(
-        f"We identified which of {result.n_images} images was seen ({result.title}) in "
+        f"We identified which of {result.n_images:,} images was seen ({result.title}) in "
         f"{_and(result.rois)} (Zuiderbaan et al., 2017; {_THESIS}).",
         _maps(result.maps, origin["settings"], unit),
-        f"Each map's {result.map_scale} was set to 1. A voxel's predicted response was the mean of "
-        "the map under its Gaussian population receptive field (pRF; Dumoulin & Wandell, 2008), "
-        f"for images of radius {origin['settings']['radius']:g}{unit}.",
-        origin["estimated_prfs"]
-        and "The pRFs were estimated from other images than those identified.",
-        f"Voxels needed an eccentricity of {rules.min_eccentricity:.3g}{unit} to "
-        f"{rules.max_eccentricity:.3g}{unit} and an R² above {rules.min_r2:g}"
-        f"{', and a positive mean response unless the responses were centred' * rules.positive}.",
+        f"Each map's {result.map_scale} was set to 1. A {each}'s predicted response was the mean "
+        "of the map under its Gaussian population receptive field (pRF; Dumoulin & Wandell, 2008)"
+        + ("." if unit == " half-widths" else f", for images of radius {radius:g}{unit}."),
+        origin["estimated_prfs"] and estimation,
+        result.folds
+        and f"The images were split at random into {result.n_folds} folds, with repeats averaged. "
+        f"Each fold was held out once, and its {result.fold_sizes} images were identified among "
+        f"themselves (chance {result.chance:.2%}). Permutations and RDMs stayed within folds.",
+        _selection(
+            replace(result.rules, length_unit=unit), radius, units, origin["estimated_prfs"]
+        ),
         result.normalize == "voxel"
-        and "Measured and predicted responses were z-scored in each voxel.",
+        and f"Measured and predicted responses were z-scored in each {each}.",
         "An image was identified if its own prediction correlated best with the measured pattern; "
         "confidence is that correlation less the mean over all predictions. Accuracies have "
         f"Wilson's intervals, and uncorrected p from up to {origin['permutations']:,} permutations "
         f"(seed {origin['seed']}). Measured and predicted RDMs were compared by Kendall's τ_A.",
+    )
+
+
+def _selection(rules: Rules, radius: float, units: str, estimated: bool) -> str:
+    """The rules of selection, less those that are set so that they remove nothing."""
+    needs = []
+    if rules.min_eccentricity > 0 or rules.max_eccentricity < 2 * radius:
+        needs.append(f"an eccentricity of {rules.eccentricities}")
+    if rules.min_r2 > 0 or estimated:
+        needs.append(f"an R² above {rules.min_r2:g}")
+    if rules.positive:
+        needs.append("a positive mean response unless the responses were centred")
+    return _paragraph(
+        needs and f"{units.capitalize()} needed {_and(needs)}.",
+        rules.max_voxels
+        and f"In each area, at most the {rules.max_voxels} with the highest R² were kept.",
     )
 
 
@@ -307,6 +334,7 @@ def _networks(origin: dict[str, Any], rdms: bool = False) -> str:
 def _maps(names: Any, settings: dict[str, Any], unit: str = "°") -> str:
     details = {
         "contrast": f" (local RMS contrast, σ = {settings['contrast_window']:g}{unit})",
+        "darkness": " (255 less the grey value)",
         "gbvs": " (Harel et al., 2007)",
     }
     bias = "with" if settings["center_bias"] else "without"

@@ -11,7 +11,7 @@ from neurocomp.data.hdf5 import write_arrays
 from neurocomp.data.images import Images
 from neurocomp.report.terminal import heading, notes, number, p_value, table
 from neurocomp.stats.threads import thread_map
-from neurocomp.workflows.prf_identify import AreaResult, IdentifyResult
+from neurocomp.workflows.prf_results import AreaResult, IdentifyResult
 from neurocomp.workflows.result import Figures, Tables
 
 _FIGURES = ("maps", "confidence", "rsa", "correlations")
@@ -20,6 +20,11 @@ FILES = (
     *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")),
 )
 _RULES = {"invalid": "Invalid", "eccentricity": "Eccentricity", "r2": "R²", "response": "Sign"}
+
+
+def percent(chance: float) -> str:
+    """A chance level in percent, with a second decimal if it is under 1."""
+    return f"{100 * chance:.{1 if chance >= 0.01 else 2}f}"
 
 
 def show(result: IdentifyResult) -> Group:
@@ -32,13 +37,22 @@ def show(result: IdentifyResult) -> Group:
         ]
         for row in ordered
     ]
-    columns = ["Area", "Map", "Subject", "Voxels", "Accuracy", "95% interval", "p", "Conf.", "τ_A"]
-    how = "each voxel z-scored" if result.normalize == "voxel" else "responses as they are"
+    units = result.units.capitalize()
+    columns = ["Area", "Map", "Subject", units, "Accuracy", "95% interval", "p", "Conf.", "τ_A"]
+    how = "responses as they are"
+    if result.normalize == "voxel":
+        how = f"each {result.units.removesuffix('s')} z-scored"
+    method = f"Identification by correlation, {how}; chance is {percent(result.chance)}%\n"
+    if result.folds:
+        method += (
+            f"Each image is identified among the {result.fold_sizes} of its fold, with pRFs "
+            f"estimated from the other {result.n_folds - 1} folds\n"
+        )
     parts: list[RenderableType] = [
         heading(f"{result.title}, {result.n_images} images"),
-        Text(f"Identification by correlation, {how}; chance is {result.chance:.1%}\n"),
+        Text(method),
         table(columns, scores, left=(0, 1, 2)),
-        Text("\nVoxels removed by each rule, in turn"),
+        Text(f"\n{units} removed by each rule, in turn"),
         _removed(ordered),
     ]
     scope = (
@@ -74,18 +88,24 @@ def tables(result: IdentifyResult) -> Tables:
         "rsa_tau_a",
     ]
     yield ("results", [*keys, *columns, *(f"removed_{x}" for x in _RULES)], rows(totals))
+    by_image: dict[str, Sequence[object]] = {"fold": result.folds} if result.folds else {}
     yield (
         "images",
-        [*keys, "image", "correct", "confidence"],
-        rows(lambda row: [*zip(result.images, row.correct, row.confidence, strict=True)]),
+        [*keys, "image", "correct", "confidence", *by_image],
+        rows(
+            lambda row: [
+                *zip(result.images, row.correct, row.confidence, *by_image.values(), strict=True)
+            ]
+        ),
     )
 
 
 def extras(result: IdentifyResult, out: Path) -> None:
     names = {x: [getattr(row, x) for row in result.results] for x in ("map", "roi", "subject")}
+    folds = {"folds": result.folds} if result.folds else {}
     write_arrays(
         out / "correlations.h5",
-        {"correlations": [row.correlations for row in result.results]},
+        {"correlations": [row.correlations for row in result.results], **folds},
         {"images": result.images, **names},
         {"dataset": result.dataset, "simulated": result.simulated},
     )

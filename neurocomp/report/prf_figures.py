@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from neurocomp.report.prf import percent
 from neurocomp.report.style import Figure, axes, canvas, captioned, colour, literal
-from neurocomp.workflows.prf_identify import AreaResult, IdentifyResult
+from neurocomp.workflows.prf_results import AreaResult, IdentifyResult
 
 _GROUP = 0.84  # the width of an area's boxes or bars, of the distance between areas
 
@@ -74,14 +75,21 @@ def plot_rsa(result: IdentifyResult, ax: Axes | None = None) -> Axes:
 def plot_correlations(
     result: IdentifyResult, roi: str | None = None, ax: Axes | None = None
 ) -> Figure:
-    """Each map's correlation matrix in one area, by default the first, on one colour scale."""
+    """Each map's correlation matrix in one area, by default the first, on one colour scale.
+
+    Where images were identified within folds, it is the matrix of the first fold.
+    """
     roi = roi or result.rois[0]
     found = {name: rows for name in result.maps if (rows := result.select(name, roi))}
-    matrices = {k: np.mean([row.correlations for row in v], axis=0) for k, v in found.items()}
+    images = np.flatnonzero(np.equal(result.folds or [1] * result.n_images, 1))
+    matrices = {
+        name: np.mean([row.correlations[images, : len(images)] for row in rows], axis=0)
+        for name, rows in found.items()
+    }
     low, high = np.min([*matrices.values()]), np.max([*matrices.values()])
     figure = canvas(ax, 3.2 * len(found) + 1.8, 4.4)
     [grid] = figure.subplots(1, len(found), sharey=True, squeeze=False)
-    edge = result.n_images + 0.5
+    edge = len(images) + 0.5
     for ax, (name, r) in zip(grid, matrices.items(), strict=True):
         image = ax.imshow(
             r, vmin=low, vmax=high, extent=(0.5, edge, edge, 0.5), interpolation="none"
@@ -94,14 +102,15 @@ def plot_correlations(
     figure.colorbar(image, ax=grid, shrink=0.8, label="Pearson r")
     figure.suptitle(literal(f"{result.title}, {roi}"), fontsize=11)
     mean = ["Means over subjects."] * (max(map(len, found.values())) > 1)
-    return captioned(grid[0], [*mean, *result.caveats])
+    fold = [f"The images of the first of {result.n_folds} folds."] if result.folds else []
+    return captioned(grid[0], [*fold, *mean, *result.caveats])
 
 
 def figures(result: IdentifyResult) -> dict[str, Figure]:
     """All four, with captions."""
     confidence = (
         "Dots: an image of a subject. Boxes: median and quartiles. "
-        f"Above: accuracy in percent; chance is {100 * result.chance:.1f}."
+        f"Above: accuracy in percent; chance is {percent(result.chance)}."
     )
     rsa = "Measured against predicted RDMs." + " Dots: subjects." * (len(result.subjects) > 1)
     return {
@@ -116,7 +125,7 @@ def _by_area(result: IdentifyResult, ax: Axes | None, label: str) -> Axes:
     ax = axes(ax, max(5.5, 2.5 + 0.45 * len(result.rois) * len(result.maps)), 4.8)
     ax.set_xticks(range(len(result.rois)), [*map(literal, result.rois)])
     margin = 0.6 if len(result.rois) * len(result.maps) > 2 else 1.2
-    ax.set(xlim=(-margin, len(result.rois) - 1 + margin), xlabel="Visual area", ylabel=label)
+    ax.set(xlim=(-margin, len(result.rois) - 1 + margin), xlabel="Area", ylabel=label)
     ax.axhline(0, color="black", linewidth=0.8)
     ax.set_title(literal(result.title), fontsize=11)
     keys = [Patch(color=colour(k), label=f" {literal(x)}") for k, x in enumerate(result.maps)]

@@ -30,6 +30,7 @@ PLAIN_MAPS = {
     "contrast": "Local RMS contrast: the SD of luminance in a Gaussian window",
     "gbvs": "Graph-based visual salience (Harel et al. 2007), with its author's settings",
     "luminance": "The grey values themselves, as a baseline",
+    "darkness": "255 less the grey values, for cells that respond to dark",
 }
 _IMAGES_AT_ONCE = 16
 _PIXELS_AT_ONCE = 16_000_000
@@ -74,8 +75,10 @@ class Map:
     def _maps(self, images: Images) -> Iterator[np.ndarray]:
         if self.folder:
             yield from map(read_map, find_maps(self.folder, images.labels), images.sizes)
-        elif self.kind == "luminance":
-            yield from (np.asarray(images.picture(k).convert("F")) for k in range(len(images)))
+        elif self.kind in ("luminance", "darkness"):
+            for k in range(len(images)):
+                grey = np.asarray(images.picture(k).convert("F"))
+                yield 255 - grey if self.kind == "darkness" else grey
         else:
             largest = max(width * height for width, height in images.sizes)
             step = min(_IMAGES_AT_ONCE, -(-_PIXELS_AT_ONCE // largest))

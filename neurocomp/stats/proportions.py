@@ -1,6 +1,8 @@
 """The uncertainty of an accuracy."""
 
 import math
+from collections.abc import Sequence
+from functools import reduce
 from itertools import permutations
 from statistics import NormalDist
 
@@ -17,21 +19,26 @@ def wilson_interval(proportion: float, n: int) -> tuple[float, float]:
     return (low if proportion > 0 else 0.0), (high if proportion < 1 else 1.0)
 
 
-def matching_p(wins: np.ndarray, n_permutations: int, rng: np.random.Generator) -> float:
-    """How often the trace of `wins` (n, n) is reached with its columns permuted.
+def matching_p(wins: Sequence[np.ndarray], n_permutations: int, rng: np.random.Generator) -> float:
+    """How often the summed trace of the square matrices `wins` is reached with columns permuted.
 
-    If there are no more orders than `n_permutations`, each is counted once. Otherwise that many
-    are drawn, and the observed order is added, so that p is never 0.
+    Each matrix is permuted on its own. If there are no more orders than `n_permutations`, each is
+    counted once. Otherwise that many are drawn, and the observed order is added, so p is never 0.
     """
-    n = len(wins)
 
-    def reached(orders: np.ndarray) -> int:
-        return int(np.sum(wins[np.arange(n), orders].sum(axis=1) > wins.trace() - 1e-9))
+    def traces(block: np.ndarray, orders: np.ndarray) -> np.ndarray:
+        return block[np.arange(len(block)), orders].sum(axis=1)
 
-    if math.factorial(min(n, 20)) <= n_permutations:
-        return reached(np.array([*permutations(range(n))])) / math.factorial(n)
-    step, count = max(1, _AT_ONCE // n), 1
-    for done in range(0, n_permutations, step):
-        identity = np.tile(np.arange(n), (min(step, n_permutations - done), 1))
-        count += reached(rng.permuted(identity, axis=1))
-    return count / (n_permutations + 1)
+    def random_traces(block: np.ndarray) -> np.ndarray:
+        step, parts = max(1, _AT_ONCE // len(block)), []
+        for done in range(0, n_permutations, step):
+            identity = np.tile(np.arange(len(block)), (min(step, n_permutations - done), 1))
+            parts.append(traces(block, rng.permuted(identity, axis=1)))
+        return np.concatenate(parts)
+
+    observed = sum(block.trace() for block in wins) - 1e-9
+    if math.prod(math.factorial(min(len(block), 20)) for block in wins) <= n_permutations:
+        every = [traces(block, np.array([*permutations(range(len(block)))])) for block in wins]
+        return float(np.mean(reduce(np.add.outer, every) > observed))
+    reached = np.count_nonzero(sum(map(random_traces, wins)) > observed)
+    return (int(reached) + 1) / (n_permutations + 1)

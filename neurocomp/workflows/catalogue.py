@@ -92,7 +92,7 @@ def run_fetch(
     """
     data = {name: catalogue.files_of(entry) for name, entry in catalogue.datasets().items()}
     data |= {name: [entry.file] for name, entry in catalogue.stimuli().items()}
-    data |= {name: [entry.file] for name, entry in catalogue.recordings().items()}
+    data |= {name: entry.files for name, entry in catalogue.recordings().items()}
     data |= {name: entry.files for name, entry in catalogue.crops().items()}
     data |= {name: entry.files for name, entry in catalogue.choices().items()}
     checkpoints = catalogue.checkpoints()

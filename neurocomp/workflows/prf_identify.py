@@ -1,20 +1,21 @@
 """`neurocomp prf-identify`: which image was seen, from maps and pRFs (thesis chapter 8)."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from neurocomp.data.cache import digest
-from neurocomp.data.images import Images, ImageSource
+from neurocomp.data.images import ImageSource
 from neurocomp.data.studies import Study
 from neurocomp.errors import InputError, choose, listing, require_positive
 from neurocomp.prf.estimation import candidate_prfs
-from neurocomp.prf.identification import MIN_VOXELS, Identification, from_correlations, is_constant
+from neurocomp.prf.folds import assign_folds
+from neurocomp.prf.identification import MIN_VOXELS, from_correlations, is_constant
 from neurocomp.prf.protocols import Estimated, Match, match
-from neurocomp.prf.selection import Rules
 from neurocomp.progress import Progress, silent
 from neurocomp.rsa.comparators import compare
 from neurocomp.salience.maps import Map, MapSource, resolve_map
@@ -23,57 +24,13 @@ from neurocomp.stats.threads import thread_map
 from neurocomp.workflows import inputs, studies
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.prf_models import check_shapes, normalization, predictions
+from neurocomp.workflows.prf_results import AreaResult, IdentifyResult
 from neurocomp.workflows.provenance import provenance
-from neurocomp.workflows.result import Result
 from neurocomp.workflows.selection import Area, select_areas, too_few
 
 DEFAULT_MAPS = ("contrast", "icf", "deepgaze")
 MAX_PERMUTATIONS = 1_000_000
-
-
-@dataclass(frozen=True, kw_only=True)
-class AreaResult(Identification):
-    map: str
-    roi: str
-    subject: str
-    n_voxels: int
-    removed: dict[str, int]  # by each rule, in turn
-    rsa_tau_a: float
-
-    @property
-    def mean_confidence(self) -> float:
-        return float(np.mean(self.confidence))
-
-
-@dataclass(frozen=True, kw_only=True)
-class IdentifyResult(Result):
-    dataset: str
-    simulated: bool
-    n_images: int
-    chance: float
-    normalize: str
-    map_scale: str
-    maps: tuple[str, ...]
-    rois: tuple[str, ...]
-    subjects: tuple[str, ...]
-    images: tuple[str, ...]  # those identified, in the order of every list and matrix
-    rules: Rules
-    results: list[AreaResult]
-    notes: list[str]
-    caveats: list[str]  # on simulated data and substitutes; they go with every table and figure
-    provenance: dict[str, Any] = field(repr=False)
-    stimuli: Images | None = field(repr=False)  # unless they are the user's own
-    examples: dict[str, dict[str, np.ndarray]] = field(repr=False)  # by image: picture and maps
-    thumbnails: list[str] = field(repr=False)  # of `images`, as data URLs
-
-    @property
-    def title(self) -> str:
-        data, n = "SIMULATED data" if self.simulated else self.dataset, len(self.subjects)
-        return f"{data}, {n} subject{'s' * (n > 1)}"
-
-    def select(self, map: str, roi: str) -> list[AreaResult]:
-        """Each subject's result."""
-        return [row for row in self.results if (row.map, row.roi) == (map, roi)]
+_MANY_IMAGES = 500  # beyond this, a result keeps smaller thumbnails and no stimuli
 
 
 def run_prf_identify(
@@ -81,6 +38,7 @@ def run_prf_identify(
     *,
     roi: str | Sequence[str] | None = None,
     dataset: str | None = None,
+    subject: str | int | None = None,
     images: ImageSource | None = None,
     responses: Any = None,
     prfs: Any = None,
@@ -89,7 +47,7 @@ def run_prf_identify(
     mask: Any = None,
     convention: str | None = None,
     degrees_per_pixel: float | None = None,
-    normalize: str = "none",
+    normalize: str | None = None,
     map_scale: str | None = None,
     min_eccentricity: float | None = None,
     max_eccentricity: float | None = None,
@@ -109,9 +67,10 @@ def run_prf_identify(
     """Identify the image seen, for every map, area and subject.
 
     The options are those of `neurocomp prf-identify --help`. `responses` and `prfs` also take
-    DataFrames and arrays, and a list of them with one for each subject.
+    DataFrames and arrays, and a list of them with one for each subject. `prfs="estimate"` estimates
+    them from some of the images, and identifies the others.
     """
-    normalize = normalization(normalize)
+    normalize = normalize and normalization(normalize)
     require_positive(radius=radius, contrast_window=contrast_window)
     if seed < 0:
         raise InputError(f"seed must be 0 or more, not {seed}.")
@@ -120,7 +79,16 @@ def run_prf_identify(
     own = studies.OwnData(
         images, responses, prfs, radius, conditions, mask, convention, degrees_per_pixel
     )
-    design = studies.design(dataset, own, seed, cache, progress)
+    design = studies.design(
+        dataset, None if subject is None else str(subject), own, seed, cache, progress
+    )
+    in_degrees = (contrast_window, min_eccentricity, max_eccentricity)
+    if design.is_own and radius is None and any(x is not None for x in in_degrees):
+        raise InputError(
+            "--contrast-window and the limits of eccentricity are in degrees, so they need "
+            "--radius: half your images' width in degrees."
+        )
+    normalize = normalize or design.normalize
     study = _shuffled(design.study, seed) if shuffle else design.study
     rules = design.rules.changed(
         min_eccentricity=min_eccentricity,
@@ -138,15 +106,19 @@ def run_prf_identify(
     if len(labels) < 2:
         raise InputError("Identification needs at least 2 images.")
     check_shapes(study.images)
+    folds = np.zeros(len(labels), int)
+    if design.protocol == "folds":
+        folds = assign_folds(study.images.digests, seed)
     hashes = {x.name: x.fingerprint(study.images) for x in maps}
 
     rois, notes = [*(str(x) for x in inputs.as_list(roi))], [*study.notes]
     skipped: list[str] = []
+    units = study.subjects[0].units
 
     def usable(title: str, n_voxels: int, removed: dict[str, int]) -> bool:
         """An area without voxels is an error if it was asked for, and is otherwise left out."""
         if n_voxels < MIN_VOXELS:
-            skipped.append(too_few(title, n_voxels, removed, rules))
+            skipped.append(too_few(title, n_voxels, removed, rules, units))
             if rois:
                 raise InputError(skipped[-1])
         return n_voxels >= MIN_VOXELS
@@ -154,25 +126,27 @@ def run_prf_identify(
     areas = select_areas(study.subjects, rois, rules)
     areas = [area for area in areas if usable(area.title, len(area.voxels), area.removed)]
     known = [x.subject.prfs[:3, x.voxels] for x in areas if x.subject.prfs is not None]
-    prfs = np.hstack(known) if known else candidate_prfs(study.radius)
+    width, height = study.images.sizes[0]
+    prfs = np.hstack(known) if known else candidate_prfs(study.radius, height / width)
     results = []
     for one in maps if areas else []:
         predicted = predictions(one, study.images, prfs, progress, map_scale)
         if blank := [*compress(study.images.labels, is_constant(predicted, axis=1))]:
             notes.append(f"{one.name} predicts no pattern for {listing(blank, 6)}, as if blank.")
-        for area, found, removed in _matches(predicted, prfs, areas, study, rules, normalize):
+        by_area = _matches(predicted, prfs, areas, study, folds, normalize == "voxel")
+        for area, matches, removed in by_area:
             n_voxels = len(area.voxels) - sum(removed.values())
             if usable(f"With {one.name}, {area.title}", n_voxels, removed):
-                outcome = from_correlations(found.r, found.shown, permutations, seed)
+                trials = [(x.r, x.shown) for x in matches]
                 results.append(
                     AreaResult(
-                        **vars(outcome),
+                        **vars(from_correlations(trials, folds, permutations, seed)),
                         map=one.name,
                         roi=area.name,
                         subject=area.subject.name,
                         n_voxels=n_voxels,
                         removed=area.removed | removed,
-                        rsa_tau_a=compare(*found.rdms).item() if len(labels) > 2 else np.nan,
+                        rsa_tau_a=_mean_tau_a(matches),
                     )
                 )
     if not results:
@@ -185,11 +159,13 @@ def run_prf_identify(
     caveats = [*design.caveats, *(x.caveat for x in maps if x.caveat)]
     caveats += ["The responses were shuffled over images, as a control."] * shuffle
     data = {x.name: digest(x.responses, x.prfs, x.rois) for x in design.study.subjects}
+    is_large = len(labels) > _MANY_IMAGES
+    thumbnail = partial(study.images.thumbnail, side=56 if is_large else 128)
     return IdentifyResult(
         dataset=design.dataset,
         simulated=design.dataset == studies.SIMULATED and not design.is_own,
         n_images=len(labels),
-        chance=1 / len(labels),
+        chance=len(np.unique(folds)) / len(labels),
         normalize=normalize,
         map_scale=map_scale,
         maps=tuple(dict.fromkeys(row.map for row in results)),
@@ -208,11 +184,11 @@ def run_prf_identify(
             settings=settings,
             hashes={"images": study.images.digest, "subjects": data, "maps": hashes},
         ),
-        stimuli=None if design.is_own else study.images,
+        stimuli=None if design.is_own or is_large else study.images,
         examples=_examples(study, maps),
-        thumbnails=[
-            *thread_map(study.images.thumbnail, range(study.n_training, len(study.images)))
-        ],
+        thumbnails=[*thread_map(thumbnail, range(study.n_training, len(study.images)))],
+        units=units,
+        folds=tuple((folds + 1).tolist()) if folds.any() else (),
     )
 
 
@@ -230,19 +206,29 @@ def _matches(
     prfs: np.ndarray,
     areas: list[Area],
     study: Study,
-    rules: Rules,
-    normalize: str,
-) -> Iterator[tuple[Area, Match, dict[str, int]]]:
-    """Each area's correlations, and the voxels that were removed once pRFs were estimated."""
+    folds: np.ndarray,
+    normalize: bool,
+) -> Iterator[tuple[Area, list[Match], dict[str, int]]]:
+    """Each area's correlations in each fold, and the voxels removed once pRFs were estimated."""
     first = 0
     for area in areas:
         measured, shown = area.subject.responses[:, area.voxels], area.subject.shown
         if area.subject.prfs is not None:
-            own = predicted[:, first : (first := first + len(area.voxels))]
-            yield area, match(measured, own, shown, normalize == "voxel"), {}
+            columns = predicted[:, first : (first := first + len(area.voxels))]
+            yield area, [match(measured, columns, shown, normalize)], {}
+            continue
+        data = Estimated(measured, shown, prfs, predicted, area.rules, normalize)
+        if folds.any():
+            yield area, *data.cross_validate(folds)
         else:
-            data = Estimated(measured, shown, prfs, predicted, rules, normalize == "voxel")
-            yield area, *(data.hold_out(n) if (n := study.n_training) else data.leave_one_out())
+            whole, removed = data.hold_out(n) if (n := study.n_training) else data.leave_one_out()
+            yield area, [whole], removed
+
+
+def _mean_tau_a(matches: list[Match]) -> float:
+    """τ_A between measured and predicted RDMs, as a mean over the folds of 3 images or more."""
+    scores = [compare(*x.rdms).item() for x in matches if x.r.shape[1] > 2]
+    return float(np.mean(scores)) if scores else np.nan
 
 
 def _shuffled(study: Study, seed: int) -> Study:

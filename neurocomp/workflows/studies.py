@@ -18,15 +18,21 @@ from neurocomp.errors import InputError, choose, listing
 from neurocomp.prf import simulation
 from neurocomp.prf.selection import Rules
 from neurocomp.progress import Progress
+from neurocomp.salience.settings import CONTRAST_WINDOW
 from neurocomp.workflows import inputs
 
 SIMULATED = "simulated"
+ESTIMATE = "estimate"  # as --prfs
 SIMULATED_CAVEAT = "The responses and pRFs are simulated. They are no evidence about the brain."
 MAX_SIMULATED_IMAGES = 500
 _DEFAULT_CROPS = "samples45"
 _OBSERVERS = ("simulated 1", "simulated 2")
 _ENERGY_SIZE = 256  # pixels, which resolve the highest frequency threefold
 _THESIS_RULES = Rules(min_eccentricity=0.5, max_eccentricity=4.5, min_r2=0.55, positive=True)
+# Images explain little of a voxel's variance, and how little varies with the data. So estimated
+# pRFs are ranked by it, and not held to a threshold.
+_BEST_VOXELS = 500
+_HALF_WIDTHS = " half-widths"
 
 
 @dataclass(frozen=True)
@@ -38,11 +44,13 @@ class Design:
     map_scale: str = "sum"
     is_own: bool = False
     caveats: list[str] = field(default_factory=list)
+    protocol: str = "measured pRFs"  # as in `catalogue.Recording`
+    normalize: str = "none"
 
 
 @dataclass(frozen=True)
 class OwnData:
-    """The options that describe a user's study. The first four are needed."""
+    """The options that describe a user's study. Most have a meaning only for that."""
 
     images: ImageSource | None
     responses: Any
@@ -53,35 +61,101 @@ class OwnData:
     convention: str | None
     degrees_per_pixel: float | None
 
+    @property
+    def estimates_prfs(self) -> bool:
+        """Whether `prfs` is the word `estimate`. A path, such as `./estimate`, is a file."""
+        sources = (
+            [*self.prfs.values()] if isinstance(self.prfs, dict) else inputs.as_list(self.prfs)
+        )
+        asked = [isinstance(source, str) and source.casefold() == ESTIMATE for source in sources]
+        if any(asked) and not all(asked):
+            raise InputError(
+                "--prfs estimate holds for all subjects, so it cannot go with files of pRFs. "
+                "Analyse those subjects apart. For a file of that name, write ./estimate."
+            )
+        return any(asked)
 
-def design(dataset: str | None, own: OwnData, seed: int, cache: bool, progress: Progress) -> Design:
-    images = own.images
+
+def design(
+    dataset: str | None,
+    subject: str | None,
+    own: OwnData,
+    seed: int,
+    cache: bool,
+    progress: Progress,
+) -> Design:
+    """The study that the options describe, of one `subject` if that is given."""
+    images, estimate = own.images, own.estimates_prfs
     given = [name.replace("_", "-") for name, value in vars(own).items() if inputs.as_list(value)]
+    if estimate:
+        given.remove("prfs")
+        if unused := [f"--{x}" for x in ("convention", "degrees-per-pixel") if x in given]:
+            raise InputError(f"--prfs estimate reads no pRFs. Leave out {listing(unused)}.")
     crops = isinstance(images, str) and images.casefold() in catalogue.crops()
-    if dataset is None and given and not (given == ["images"] and crops):
-        if missing := [f"--{name}" for name in [*vars(own)][:4] if name not in given]:
-            hint = " To simulate responses to them: --dataset simulated." * (given == ["images"])
-            raise InputError(f"Your own data needs {listing(missing)} too.{hint}")
-        assert images is not None
-        return _own(_stimuli(images, progress), own)
-
     recordings = catalogue.recordings()
-    name = choose("dataset", dataset or SIMULATED, [SIMULATED, *recordings])
-    if extra := [f"--{x}" for x in given if x != "images" or name != SIMULATED]:
-        raise InputError(f"--dataset {name} brings its own data. Leave out {listing(extra)}.")
-    if name == SIMULATED:
-        pictures = _stimuli(_DEFAULT_CROPS if images is None else images, progress)
-        if len(pictures) > MAX_SIMULATED_IMAGES:
-            raise InputError(f"At most {MAX_SIMULATED_IMAGES} images can be simulated.")
-        pictures = pictures if crops or images is None else thesis_stimuli.in_aperture(pictures)
-        study = _simulated(pictures, seed, cache, progress)
-        return Design(name, study, _THESIS_RULES, caveats=[SIMULATED_CAVEAT])
-    entry = recordings[name]
-    rules = Rules(0, 2 * entry.radius, entry.min_r2, positive=False)
-    study = load_recording(name, entry, progress)
+    if dataset is None and given and not (given == ["images"] and crops):
+        needed = ["images", "responses"] if estimate else ["images", "responses", "prfs", "radius"]
+        if missing := [f"--{name}" for name in needed if name not in given]:
+            raise InputError(f"Your own data needs {listing(missing)} too.{_hint(given, missing)}")
+        assert images is not None
+        chosen = _own(_stimuli(images, progress), own)
+    else:
+        name = choose("dataset", dataset or SIMULATED, [SIMULATED, *recordings])
+        if extra := [f"--{x}" for x in given if x != "images" or name != SIMULATED]:
+            raise InputError(f"--dataset {name} brings its own data. Leave out {listing(extra)}.")
+        if name == SIMULATED:
+            pictures = _stimuli(_DEFAULT_CROPS if images is None else images, progress)
+            if len(pictures) > MAX_SIMULATED_IMAGES:
+                raise InputError(f"At most {MAX_SIMULATED_IMAGES} images can be simulated.")
+            pictures = pictures if crops or images is None else thesis_stimuli.in_aperture(pictures)
+            study = _simulated(pictures, seed, cache, progress)
+            chosen = Design(name, study, _THESIS_RULES, caveats=[SIMULATED_CAVEAT])
+        else:
+            chosen = _recorded(name, recordings[name], subject, progress)
+
+    if subject is not None:
+        by_name = {x.name: x for x in chosen.study.subjects}
+        only = by_name[choose("subject", subject, by_name)]
+        chosen = replace(chosen, study=replace(chosen.study, subjects=[only]))
+    return _estimating(chosen) if estimate and chosen.protocol == "measured pRFs" else chosen
+
+
+def _hint(given: list[str], missing: list[str]) -> str:
+    """The way out for a user who does not have what is missing."""
+    if given == ["images"]:
+        return " To simulate responses to them: --dataset simulated."
+    return " Without measured pRFs: --prfs estimate." if "--prfs" in missing else ""
+
+
+def _recorded(
+    name: str, entry: catalogue.Recording, subject: str | None, progress: Progress
+) -> Design:
+    study = load_recording(name, subject, progress)
+    if entry.protocol != "leave one out":  # which alone identifies single trials
+        study = replace(study, subjects=[x.averaged() for x in study.subjects])
     return Design(
-        name, study, rules, entry.contrast_window, entry.map_scale, caveats=[entry.caveat]
+        name,
+        study,
+        Rules(0, 2 * entry.radius, entry.min_r2, positive=False, length_unit=entry.length_unit),
+        entry.contrast_window,
+        entry.map_scale,
+        caveats=[entry.caveat],
+        protocol=entry.protocol,
+        normalize=entry.normalize,
     )
+
+
+def _estimating(design: Design) -> Design:
+    """The same study without pRFs, and with the defaults that suit estimated ones.
+
+    A pRF says nothing of a voxel's baseline or gain, so each voxel is z-scored.
+    """
+    study = design.study
+    width, height = study.images.sizes[0]
+    everywhere = 2 * study.radius * max(1, height / width)
+    rules = Rules(0, everywhere, 0, False, _BEST_VOXELS, design.rules.length_unit)
+    study = replace(study, subjects=[replace(x, prfs=None) for x in study.subjects])
+    return replace(design, study=study, rules=rules, protocol="folds", normalize="voxel")
 
 
 def _stimuli(images: ImageSource, progress: Progress) -> Images:
@@ -92,23 +166,27 @@ def _stimuli(images: ImageSource, progress: Progress) -> Images:
 
 def _own(images: Images, own: OwnData) -> Design:
     """A subject for each source of responses, with the pRFs in the same place or of that name."""
-    assert own.radius
+    estimate = own.estimates_prfs
     sources, subjects, notes = inputs.subjects(own.responses), [], []
     for (name, responses), conditions, fits, mask in zip(
         sources.items(),
         inputs.for_each(own.conditions, sources, "--conditions"),
-        inputs.for_each(own.prfs, sources, "--prfs", shared=False),
+        inputs.for_each(None if estimate else own.prfs, sources, "--prfs", shared=False),
         inputs.for_each(own.mask, sources, "--mask"),
         strict=True,
     ):
-        prfs = load_prfs(fits, own.convention or DEFAULT, own.degrees_per_pixel)
+        prfs = (
+            None if estimate else load_prfs(fits, own.convention or DEFAULT, own.degrees_per_pixel)
+        )
         areas = None if mask is None else load_mask(mask)
         subject, assumed = own_subject(name, images, responses, conditions, prfs, areas)
-        if subject.is_centred:
+        if subject.is_centred and not estimate:
             assumed.append("Each voxel's mean response is about 0, so its sign selects nothing.")
         subjects.append(subject)
         notes += [f"{name}: {note}" if len(sources) > 1 else note for note in assumed]
 
+    if own.radius is None:
+        return _without_degrees(listing(sources, 3), Study(images, 1.0, subjects, 0, notes))
     scale = own.radius / thesis_stimuli.RADIUS
     rules = replace(
         _THESIS_RULES,
@@ -117,6 +195,21 @@ def _own(images: Images, own: OwnData) -> Design:
     )
     study = Study(images, own.radius, subjects, 0, notes)
     return Design(listing(sources, 3), study, rules, is_own=True)
+
+
+def _without_degrees(name: str, study: Study) -> Design:
+    """A user's study of unknown size, whose lengths are in half-widths of an image.
+
+    Estimated pRFs scale with the image. So does the window of contrast here, as in the thesis.
+    """
+    window = round(CONTRAST_WINDOW / thesis_stimuli.RADIUS, 3)
+    note = (
+        "Without --radius, lengths are in half-widths of an image. The window of contrast is the "
+        f"thesis's share of that, {window}."
+    )
+    study = replace(study, notes=[*study.notes, note])
+    rules = replace(_THESIS_RULES, length_unit=_HALF_WIDTHS)
+    return Design(name, study, rules, window, is_own=True)
 
 
 def _simulated(images: Images, seed: int, cache: bool, progress: Progress) -> Study:
