@@ -53,7 +53,8 @@ def plot_confidence(result: IdentifyResult, ax: Axes | None = None) -> Axes:
         )
         size = 2 if len(values) > 30 else 4
         jitter = rng.uniform(-0.3, 0.3, len(values)) * width
-        ax.plot(x + jitter, values, "o", color="0.1", alpha=0.45, ms=size, mew=0, zorder=3)
+        alpha = 0.45 if len(values) < 300 else 0.15  # so that many dots do not hide their box
+        ax.plot(x + jitter, values, "o", color="0.1", alpha=alpha, ms=size, mew=0, zorder=3)
         accuracy = f"{100 * np.mean([row.accuracy for row in rows]):.1f}"
         ax.text(x, 0.97, accuracy, transform=ax.get_xaxis_transform(), ha="center", fontsize=8)
     bottom, top = ax.get_ylim()
@@ -87,7 +88,7 @@ def plot_correlations(
         for name, rows in found.items()
     }
     low, high = np.min([*matrices.values()]), np.max([*matrices.values()])
-    figure = canvas(ax, 3.2 * len(found) + 1.8, 4.4)
+    figure = canvas(ax, max(5.6, 3.2 * len(found) + 1.8), 4.4)
     [grid] = figure.subplots(1, len(found), sharey=True, squeeze=False)
     edge = len(images) + 0.5
     for ax, (name, r) in zip(grid, matrices.items(), strict=True):
