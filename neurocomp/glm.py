@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -11,6 +13,7 @@ from neurocomp.stats.threads import thread_map
 
 HRFS = ("spm", "glover")
 _HIGH_PASS = 1 / 128  # Hz
+_OVERSAMPLING = 50  # steps of the model for each volume, as is nilearn's default
 _VOXELS_AT_ONCE = 1000
 
 
@@ -23,16 +26,11 @@ def design_matrix(
     hrf: str,
 ) -> tuple[np.ndarray, list[str]]:
     """(volumes, regressors) at `times` in seconds, and the conditions of its first columns."""
-    import pandas as pd
-    from nilearn.glm.first_level import make_first_level_design_matrix
-
     names = list(dict.fromkeys(conditions))
     codes = {name: f"c{k}" for k, name in enumerate(names)}  # nilearn keeps some names for itself
     events = {"onset": onsets, "duration": durations, "trial_type": [codes[x] for x in conditions]}
     with warnings.catch_warnings(action="ignore"):  # of impulses, and of what is checked below
-        table = make_first_level_design_matrix(
-            times, pd.DataFrame(events), hrf, high_pass=_HIGH_PASS
-        )
+        table = _regressors(times, events, hrf)
     signal = table[[*codes.values()]].to_numpy()
     nuisance = np.hstack([table.drop(columns=[*codes.values()]), confounds])
     # Confounds may repeat each other or the drift. A basis of them keeps the degrees of freedom.
@@ -51,6 +49,28 @@ def design_matrix(
             "other, from the baseline or from the confounds."
         )
     return matrix, names
+
+
+def _regressors(times: np.ndarray, events: dict[str, Any], hrf: str) -> Any:
+    """nilearn's table of responses and drifts, with a row for each of `times`.
+
+    nilearn takes the steps to be even, and would distort the HRF of a sparse run. So such a run is
+    modelled at fine, even steps, and that model is read off at its times.
+    """
+    import pandas as pd
+    from nilearn.glm.first_level import make_first_level_design_matrix
+
+    model = partial(
+        make_first_level_design_matrix,
+        events=pd.DataFrame(events),
+        hrf_model=hrf,
+        high_pass=_HIGH_PASS,
+    )
+    if np.ptp(np.diff(times)) < 1e-6:
+        return model(times)
+    fine = np.linspace(times[0], times[-1], _OVERSAMPLING * (len(times) - 1) + 1)
+    table = model(fine, oversampling=1)
+    return pd.DataFrame({name: np.interp(times, fine, table[name]) for name in table})
 
 
 def design_variance(design: np.ndarray, n_conditions: int) -> np.ndarray:

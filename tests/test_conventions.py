@@ -63,6 +63,84 @@ def test_prfpy():
         load_prfs(columns)
 
 
+@pytest.mark.parametrize("n_hrf", [0, 2])
+@pytest.mark.parametrize("n_extra", [0, 1, 2, 4])  # Gaussian, compressive, DoG, normalisation
+def test_each_model_of_prfpy(n_extra, n_hrf):
+    exponent = np.array([0.25, 0.5, 1, 0.1, 0.3])
+    size = SIGMA * np.sqrt(exponent) if n_extra == 1 else SIGMA
+    others = [X, 0 * X, *[exponent] * n_extra, *[1 + 0 * X] * n_hrf]
+    check(load_prfs(np.column_stack([X, Y, size, *others, R2]), "prfpy"))
+
+
+@pytest.mark.parametrize("shape", [(9, 5), (9, 11), (30, 13)])
+def test_an_array_of_no_model_of_prfpy_is_refused(shape):
+    with pytest.raises(InputError, match="No model of prfpy"):
+        load_prfs(np.ones(shape), "prfpy")
+
+
+def test_nsds_folder_of_surface_maps(tmp_path):
+    maps = {"prfangle": ANGLE, "prfeccentricity": 2 + 0 * X, "prfsize": SIGMA, "prfR2": 100 * R2}
+    maps |= dict.fromkeys(["prfexponent", "prfgain", "prfmeanvol", "R2", "prf-eccrois"], R2)
+    for name, values in (maps | {"prf-visualrois": [1, 4, 7, 0, -1]}).items():
+        for side, part in {"lh": values[:3], "rh": values[3:]}.items():
+            image = nib.MGHImage(np.float32(part)[:, None, None], np.eye(4))
+            image.to_filename(tmp_path / f"{side}.{name}.mgz")
+    check(prfs := load_prfs(tmp_path, "nsd"))
+    assert prfs.rois[:3] == ("V1v", "V2d", "hV4") and areas_in(prfs.rois) == ["V1", "V2", "hV4"]
+    check(load_prfs([*tmp_path.glob("*.prf*")], "nsd"))
+
+
+MIRRORED, SIGNED = np.array([[90, 0, 90, 180, 60], [90, 0, -90, 180, 60]])
+IS_RIGHT = np.array([False, False, True, True, False])
+
+
+@pytest.mark.parametrize("angle", [MIRRORED, SIGNED])
+def test_neuropythys_default_surfaces(tmp_path, angle):
+    maps = {"angle": angle, "eccen": 2 + 0 * X, "sigma": SIGMA, "varea": 1 + 0 * X}
+    maps = {f"benson14_{name}": x for name, x in maps.items()} | {"area": R2, "area.pial": R2}
+    for name, values in maps.items():
+        nib.freesurfer.write_morph_data(tmp_path / f"lh.{name}", values[~IS_RIGHT])
+        nib.freesurfer.write_morph_data(tmp_path / f"rh.{name}", values[IS_RIGHT])
+    nib.freesurfer.write_geometry(tmp_path / "lh.white", np.eye(3), np.array([[0, 1, 2]]))
+    for source in (tmp_path, tmp_path / "?h.benson14_*"):
+        prfs = load_prfs(source, "neuropythy")
+        expected = np.array([X, Y, SIGMA])[:, [0, 1, 4, 2, 3]]
+        np.testing.assert_allclose(prfs.values[:3], expected, atol=1e-6)
+        assert set(prfs.rois) == {"V1"}
+
+
+def test_signed_angles_may_cross_the_meridian():
+    table = {"angle": [-30, 30, -90, -90, 30], "eccen": [2] * 5, "sigma": [1] * 5}
+    sides = {"hemi": ["lh", "lh", "rh", "rh", "rh"]}
+    for columns in (table, table | sides):
+        x = load_prfs(pd.DataFrame(columns), "neuropythy").values[0]
+        np.testing.assert_allclose(x, [-1, 1, -2, -2, 1])
+    with pytest.raises(InputError, match="neither signed nor mirrored"):
+        load_prfs(pd.DataFrame(table | sides | {"angle": [9, 9, -9, 9, 9]}), "neuropythy")
+
+
+def test_neuropythys_volumes(tmp_path):
+    def write(name, values, midline):
+        """The right hemisphere is slab 0 and the left slab 2, with the midline between them."""
+        volume = np.zeros((3, 5, 2), np.float32)
+        volume[np.where(IS_RIGHT, 0, 2), np.arange(5), 0] = values
+        affine = nib.affines.from_matvec(np.diag([-1, 1, 1]), [1 + midline, 0, 0])
+        nib.MGHImage(volume, affine).to_filename(tmp_path / f"{name}.mgz")
+
+    def check_maps(angle, midline):
+        for name, values in {"angle": angle, "eccen": 2, "sigma": SIGMA}.items():
+            write(f"benson14_{name}", values, midline)
+        values = load_prfs(tmp_path, "neuropythy").values[:3]
+        np.testing.assert_allclose(values[:, values[2].argsort()], [X, Y, SIGMA], atol=1e-6)
+
+    check_maps(MIRRORED, midline=0)
+    check_maps(SIGNED, midline=5)
+    with pytest.raises(InputError, match=r"ribbon\.mgz"):  # the head lay off the scanner's centre
+        check_maps(MIRRORED, midline=5)
+    write("ribbon", [0, 3, 42, 42, 2], midline=5)  # the first voxel goes by its neighbour
+    check_maps(MIRRORED, midline=5)
+
+
 def test_neuropythy_as_a_table():
     angles = {"angle": [90, 0, 90, 180, 60], "hemi": ["lh", "rh", "rh", "lh", "L"]}
     table = pd.DataFrame({**angles, "eccen": 2, "sigma": SIGMA, "varea": [1, 4, 7, 12, 0]})

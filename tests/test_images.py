@@ -1,8 +1,13 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from neurocomp import InputError, run_features
+from neurocomp.data.apertures import load_apertures
 from neurocomp.data.images import load_images
 
 
@@ -42,9 +47,100 @@ def test_grey_of_any_depth(tmp_path, dtype, white):
     assert shown(path).tolist() == [[[0] * 3, [51] * 3, [255] * 3]]
 
 
+RAMP = np.array([[0, 0.2, 1]])
+
+
+def greys(images):
+    return [np.asarray(images.picture(k))[0, :, 1].tolist() for k in range(len(images))]
+
+
+def write_png(path, values, significant_bits=None):
+    """A 16-bit PNG, grey or RGB, written from the specification."""
+
+    def chunk(kind, content):
+        checksum = struct.pack(">I", zlib.crc32(kind + content))
+        return struct.pack(">I", len(content)) + kind + content + checksum
+
+    header = struct.pack(">IIBBxxx", *values.shape[1::-1], 16, 2 if values.ndim == 3 else 0)
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in values)
+    chunks = [chunk(b"IHDR", header), chunk(b"IDAT", zlib.compress(rows)), chunk(b"IEND", b"")]
+    if significant_bits:
+        chunks.insert(1, chunk(b"sBIT", bytes([significant_bits])))
+    path.write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(chunks))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "white", "suffix"),
+    [("u2", 2**bits - 1, x) for bits in (8, 10, 12, 14, 16) for x in ("tif", "png", "pgm")]
+    + [("i4", 255, "tif"), ("i4", 4095, "tif"), ("f4", 255, "tif"), ("f4", 1, "tif")],
+)
+def test_a_set_has_one_scale_so_a_dark_image_stays_dark(tmp_path, dtype, white, suffix):
+    pictures = [Image.fromarray((RAMP * white / dimming).astype(dtype)) for dimming in (1, 5)]
+    for k, picture in enumerate(pictures):
+        picture.save(tmp_path / f"{k}.{suffix}")
+    images = load_images(tmp_path)
+    assert greys(images) == greys(load_images(pictures)) == [[0, 51, 255], [0, 10, 51]]
+    assert greys(images.subset([1])) == [[0, 10, 51]]
+
+
+@pytest.mark.parametrize("white", [4095, 65535])
+@pytest.mark.parametrize("kind", ["png", "little", "big", "packed"])
+def test_deep_colour(tmp_path, kind, white):
+    colours = np.array([[[255, 0, 0], [0, 51, 204]]])
+    values = (colours * white / 255).round().astype("u2")
+    if kind == "png":
+        write_png(path := tmp_path / "a.png", values)
+    else:
+        options = {"big": {"byteorder": ">"}, "packed": {"compression": "zlib"}}.get(kind, {})
+        tifffile.imwrite(path := tmp_path / "a.tif", values, photometric="rgb", **options)
+    np.testing.assert_array_equal(shown(path), colours)
+
+
+def test_a_stated_depth_keeps_a_lone_dark_image_dark(tmp_path):
+    dark = (RAMP * 4095 / 5).astype("u2")
+    write_png(tmp_path / "unstretched.png", dark, significant_bits=12)
+    write_png(tmp_path / "stretched.png", dark * 16, significant_bits=12)
+    Image.fromarray(dark).save(tmp_path / "tagged.tif", tiffinfo={281: 4095})
+    (tmp_path / "maxval.pgm").write_bytes(b"P5 3 1 4095\n" + dark.astype(">u2").tobytes())
+    for path in tmp_path.iterdir():
+        assert greys(load_images(path)) == [[0, 10, 51]], path.name
+
+
+def test_an_image_on_another_scale_misses_the_cache(tmp_path):
+    for name, white in {"dark": 800, "light": 4095}.items():
+        Image.fromarray((RAMP * white).astype("u2")).save(tmp_path / f"{name}.tif")
+    both, alone = load_images(tmp_path), load_images(tmp_path / "dark.tif")
+    assert alone.digests[0] != both.digests[0] == both.subset([0]).digests[0]
+
+
+@pytest.mark.parametrize("peaks", [[1.02], [1, 255]])
+def test_floats_on_an_unclear_scale_are_refused(tmp_path, peaks):
+    for k, peak in enumerate(peaks):
+        Image.fromarray((RAMP * peak).astype("f4")).save(tmp_path / f"{k}.tif")
+    with pytest.raises(InputError, match="white could be 1 or 255"):
+        load_images(tmp_path).picture(0)
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("u2", 1), ("u2", 4095), ("i4", 255), ("f4", 255)])
+def test_apertures_of_any_depth(tmp_path, dtype, white):
+    frames = np.eye(4).reshape(4, 2, 2)
+    for k, frame in enumerate(frames):
+        Image.fromarray((frame * white).astype(dtype)).save(tmp_path / f"{k}.tif")
+    np.testing.assert_array_equal(load_apertures(tmp_path)[0], frames)
+
+
 def test_what_is_transparent_is_grey(tmp_path):
     Image.new("RGBA", (2, 2), (255, 0, 0, 0)).save(path := tmp_path / "a.png")
     assert (shown(path) == 128).all()
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_exif_rotation_of_a_deep_image(tmp_path, suffix):
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    turned = Image.fromarray(np.rot90(RAMP * 4095).astype("u2"))
+    turned.save(path := tmp_path / f"a.{suffix}", exif=exif)
+    assert greys(load_images(path)) == [[0, 51, 255]]
 
 
 def test_exif_rotation(tmp_path, pictures):

@@ -1,5 +1,6 @@
 """Where voxels lie: in a volume of some shape and affine, or on the vertices of a surface."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,30 +10,43 @@ import numpy as np
 from neurocomp.errors import InputError
 
 RIGHT = 1 << 32  # added to the index of a vertex of the right hemisphere
-_TOLERANCE = 1e-3  # mm
+_TOLERANCE = 0.1  # of a voxel's shortest edge: how far any voxel may lie from its twin
 
 
 @dataclass(frozen=True)
 class Volume:
     shape: tuple[int, ...]
-    affine: tuple[float, ...]  # its top three rows
+    affine: tuple[float, ...] = ()  # its top three rows, in mm; empty for an array, which has none
 
     def __str__(self) -> str:
-        return f"{'x'.join(map(str, self.shape))} at {' '.join(f'{x:.7g}' for x in self.affine)}"
+        size = "x".join(map(str, self.shape))
+        return f"{size} at {' '.join(f'{x:.7g}' for x in self.affine)}" if self.affine else size
 
     @property
     def matrix(self) -> np.ndarray:
+        if not self.affine:
+            raise InputError(
+                f"The array of {self} voxels does not say how large they are, or where. "
+                "Give a --mask of that shape, whose affine will be used."
+            )
         return np.reshape([*self.affine, 0, 0, 0, 1], (4, 4))
 
     def everything(self) -> np.ndarray:
         return np.arange(math.prod(self.shape))
 
     def fits(self, other: "Grid") -> bool:
-        return (
-            isinstance(other, Volume)
-            and self.shape == other.shape
-            and np.allclose(self.affine, other.affine, rtol=0, atol=_TOLERANCE)
-        )
+        """Whether both have the same voxels. Without an affine, only the shape can be compared."""
+        if not isinstance(other, Volume):
+            return False
+        if not self.affine or not other.affine:
+            return long_axes(self.shape) == long_axes(other.shape)
+        if self.shape != other.shape:
+            return False
+        # The displacement is linear in a voxel's indices, so it is largest at a corner.
+        corners = np.array([*itertools.product(*((0, n - 1) for n in self.shape), [1])])
+        displacement = np.linalg.norm(corners @ (self.matrix - other.matrix).T, axis=1).max()
+        edges = np.linalg.norm(self.matrix[:3, :3], axis=0)
+        return bool(displacement <= _TOLERANCE * edges.min())
 
     def labels(self, index: np.ndarray) -> list[str]:
         """`i_j_k`, counted from 0."""
@@ -113,6 +127,11 @@ class Voxels:
         if not len(own):
             raise InputError(f"No voxel lies in both {names[0]} and {names[1]}.")
         return own, others
+
+
+def long_axes(shape: Sequence[int]) -> tuple[int, ...]:
+    """A shape less its axes of length 1, which do not affect the order of its voxels."""
+    return tuple(n for n in shape if n != 1)
 
 
 def parse_grid(text: str) -> Grid:

@@ -12,18 +12,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from neurocomp.data.cache import digest
 from neurocomp.data.files import sha256
+from neurocomp.data.image_files import GREY, Decoder, to_rgb, with_eight_bits
 from neurocomp.errors import InputError, listing
 from neurocomp.stats.threads import thread_map
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm")
-FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
-GREY = (128, 128, 128)
 MAX_IMAGES = 10_000
-MAX_PIXELS = 80_000_000
 
 ImageSource = str | os.PathLike[str] | Sequence[Any] | np.ndarray
 
@@ -33,14 +31,25 @@ class Images:
     labels: tuple[str, ...]
     sources: tuple[Path | np.ndarray, ...]  # files, or uint8 (H, W, 3) or (H, W)
     categories: tuple[str, ...] | None = None
+    parent_decoder: Decoder | None = None  # of the set that these were taken from
 
     def __len__(self) -> int:
         return len(self.labels)
 
     @cached_property
     def digests(self) -> tuple[str, ...]:
-        """A hash of each image's content. Names play no part."""
-        return tuple(sha256(s) if isinstance(s, Path) else digest(s) for s in self.sources)
+        """A hash of each image's content, with its white if it is deep. Names play no part."""
+        return tuple(map(self._digest_of, self.sources))
+
+    def _digest_of(self, source: Path | np.ndarray) -> str:
+        if not isinstance(source, Path):
+            return digest(source)
+        white = self._decoder.white(source)
+        return digest(sha256(source), white) if white else sha256(source)
+
+    @cached_property
+    def _decoder(self) -> Decoder:
+        return self.parent_decoder or Decoder([x for x in self.sources if isinstance(x, Path)])
 
     @property
     def digest(self) -> str:
@@ -52,20 +61,15 @@ class Images:
         return tuple(thread_map(lambda k: self.picture(k).size, range(len(self))))
 
     def subset(self, rows: Sequence[int]) -> "Images":
-        return Images(tuple(self.labels[k] for k in rows), tuple(self.sources[k] for k in rows))
+        labels, sources = tuple(self.labels[k] for k in rows), tuple(self.sources[k] for k in rows)
+        return Images(labels, sources, parent_decoder=self._decoder)
 
     def picture(self, k: int) -> Image.Image:
         """Image k in RGB, as a viewer shows it."""
         source = self.sources[k]
         if not isinstance(source, Path):
             return Image.fromarray(source).convert("RGB")
-        try:
-            with Image.open(source, formats=FORMATS) as image:
-                if image.width * image.height > MAX_PIXELS:
-                    raise ValueError(f"it has more than {MAX_PIXELS:,} pixels")
-                return _to_rgb(ImageOps.exif_transpose(image))
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            raise InputError(f"Cannot read the image {source}: {error}") from error
+        return self._decoder.picture(source)
 
     def square(self, k: int, size: int) -> np.ndarray:
         """Image k whole, as uint8 (size, size, 3): resized with antialiasing, padded with grey."""
@@ -98,7 +102,8 @@ def load_images(source: ImageSource, most: int = MAX_IMAGES) -> Images:
         paths = [x for path in given for x in (in_folder(path) if path.is_dir() else [path])]
         images = Images(tuple(path.stem for path in paths), tuple(paths))
     else:
-        images = Images(counting_labels(len(items)), tuple(map(_as_array, items)))
+        arrays = tuple(map(_as_array, with_eight_bits(items)))
+        images = Images(counting_labels(len(items)), arrays)
     if not 1 <= len(images) <= most:
         raise InputError(f"There are {len(images):,} images; 1 to {most:,} are supported.")
     if twice := [label for label, count in Counter(images.labels).items() if count > 1]:
@@ -131,21 +136,9 @@ def in_folder(folder: Path, suffixes: Sequence[str] = SUFFIXES, what: str = "ima
 
 
 def _as_array(image: Any) -> np.ndarray:
-    x = np.asarray(_to_rgb(image) if isinstance(image, Image.Image) else image)
+    x = np.asarray(to_rgb(image) if isinstance(image, Image.Image) else image)
     if x.dtype != np.uint8 or x.ndim < 2 or x.shape[2:] not in [(), (3,)]:
         raise InputError(
             f"An image must be uint8 of shape (H, W, 3) or (H, W), not {x.dtype} {x.shape}."
         )
     return x
-
-
-def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # Pillow's own conversion would clip these at 255
-        white = 1 if image.mode == "F" else 65535
-        values = np.asarray(image) / white
-        if not 0 <= values.min() <= values.max() <= 1:
-            raise ValueError(f"its values lie outside 0 to {white}")
-        image = Image.fromarray((values * 255).round().astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, GREY), image.convert("RGBA"))
-    return image.convert("RGB")

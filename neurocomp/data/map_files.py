@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ImageOps
 
 from neurocomp.data.alignment import label_key, label_keys, positions
 from neurocomp.data.arrays import flatten, pick_array, read_variables
-from neurocomp.data.images import FORMATS, SUFFIXES, in_folder
+from neurocomp.data.bit_depths import is_deep, samples_of
+from neurocomp.data.image_files import opened
+from neurocomp.data.images import SUFFIXES, in_folder
 from neurocomp.errors import InputError, about
 
 _ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
@@ -45,14 +47,14 @@ def read_map(path: Path, size: tuple[int, int]) -> np.ndarray:
 
 
 def _grey_values(path: Path) -> np.ndarray:
-    try:
-        with Image.open(path, formats=FORMATS) as file:
-            image = ImageOps.exif_transpose(file)
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(f"It cannot be read as an image ({error}).") from error
-    if image.mode.startswith(("I", "F")):  # more than 8 bits, all of which count
-        return np.asarray(image, dtype=float)
-    rgb = np.asarray(image.convert("RGB"), dtype=float)
-    if np.ptp(rgb, axis=2).max() > 8:
+    with opened(path) as image:
+        if not is_deep(image):
+            rgb, white = np.asarray(ImageOps.exif_transpose(image).convert("RGB"), float), 255.0
+        elif image.mode.startswith("RGB"):
+            rgb = samples_of(image).astype(float)
+            white = rgb.max()
+        else:  # grey of more than 8 bits, all of which count
+            return np.asarray(ImageOps.exif_transpose(image), dtype=float)
+    if np.ptp(rgb, axis=2).max() > white * 8 / 255:
         raise InputError("The map is in colour, which hides its values. Save it grey, or as .npy.")
     return rgb.mean(axis=2)

@@ -1,15 +1,13 @@
 """Labelled pRFs, from a table with a row a voxel, a file's arrays, maps of the brain, or Python."""
 
 import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from neurocomp.data.arrays import flatten, is_text_file, pick_array, read_variables, split_name
+from neurocomp.data.arrays import flatten, is_text_file, read_variables, split_name
 from neurocomp.data.columns import (
     Columns,
     MissingColumnError,
@@ -20,17 +18,21 @@ from neurocomp.data.columns import (
     pick_columns,
 )
 from neurocomp.data.conventions import CONVENTIONS, DEFAULT, Convention
-from neurocomp.data.grids import RIGHT, Surface, Voxels, parse_grid
+from neurocomp.data.grids import Voxels, parse_grid
 from neurocomp.data.hdf5 import as_text
 from neurocomp.data.masks import atlas_names
-from neurocomp.data.scans import common_grid, find_scans, is_path_list, open_scans
+from neurocomp.data.prf_arrays import columns_of_arrays
+from neurocomp.data.prf_maps import columns_of_maps
+from neurocomp.data.scans import find_scans, is_path_list
 from neurocomp.data.tables import read_text
+from neurocomp.data.volume_arrays import Order, flattening_order
 from neurocomp.errors import InputError, about, choose, listing, require_positive
 
 FORMAT_VERSION = 1  # of the table that `neurocomp prf-fit` writes
+_NSD_AREAS = ("visualrois", "prfvisualrois")
 _LABELS = {
     "voxel": ("voxels", "voxelid", "vertex", "id"),
-    "roi": ("area", "region", "varea", "roiname", "visualarea"),
+    "roi": ("area", "region", "varea", "roiname", "visualarea", *_NSD_AREAS),
     "hemisphere": ("hemi",),
     "grid": (),
     "formatversion": (),
@@ -46,6 +48,7 @@ class PRFs:
     notes: tuple[str, ...] = ()
     place: Voxels | None = None
     other_columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # if no `voxels`
+    order: Order | None = None  # in which the language that wrote them flattens a volume
 
 
 def load_prfs(
@@ -73,13 +76,14 @@ def load_prfs(
             if len(grids) > 1:
                 raise InputError(f"It mixes the grids {listing(sorted(grids), 2)}.")
             place = Voxels.labelled(parse_grid(*grids), prfs.voxels, "the pRFs")
-    return replace(prfs, place=place)
+    return replace(prfs, place=place, order=flattening_order(source))
 
 
 def _read(source: Any, convention: str, spellings: Spellings) -> tuple[Columns, Voxels | None]:
     required = CONVENTIONS[convention].required
     if paths := find_scans(source)[0]:
-        return _from_maps(paths, spellings, required)
+        table, voxels = columns_of_maps(paths, spellings, CONVENTIONS[convention])
+        return pick_columns(table, spellings, required), voxels
     if hasattr(source, "to_csv"):
         return columns_of_text(frame_as_text(source), spellings, required), None
     name, variables = None, source if isinstance(source, Mapping) else {"": np.asarray(source)}
@@ -88,53 +92,10 @@ def _read(source: Any, convention: str, spellings: Spellings) -> tuple[Columns, 
         if is_text_file(path):
             return columns_of_text(read_text(path), spellings, required), None
         variables = dict(flatten(read_variables(path)))
-    return pick_columns(_fields(variables, name, convention), spellings, required), None
-
-
-def _from_maps(
-    paths: Sequence[Path], spellings: Spellings, required: Sequence[str]
-) -> tuple[Columns, Voxels]:
-    """A map's parameter is the last word of its file's name that is one."""
-    known = {*spellings, *(key for others in spellings.values() for key in others)} - {"id", "grid"}
-    scans, headings = [], []
-    for scan in open_scans(paths):
-        if words := [x for x in re.split(r"[\W_]", scan.name) if heading_key(x) in known]:
-            if scan.n_volumes > 1:
-                raise InputError(f"{scan.paths[0].name} holds {scan.n_volumes} maps, not one.")
-            scans.append(scan)
-            headings.append(words[-1])
-    if not scans:
-        raise MissingColumnError(f"Maps of {listing(required)} need a file each, named for them.")
-    index = (grid := common_grid(scans)).everything()
-    table = [(heading, scan.read(index)[0]) for heading, scan in zip(headings, scans, strict=True)]
-    if isinstance(grid, Surface) and "" not in grid.vertices:
-        table.append(("hemisphere", np.where(index >= RIGHT, "rh", "lh")))
-    return pick_columns(table, spellings, required), Voxels(grid, index)
-
-
-def _fields(variables: Mapping[str, Any], name: str | None, convention: str) -> list[Any]:
-    """(heading, values): vectors, which may be fields of the struct `name`; or else one matrix."""
-    tool = CONVENTIONS[convention]
-    struct = name or next(
-        (x for x in [tool.struct] if any(k.startswith(f"{x}.") for k in variables)), None
-    )
-    fields = [
-        (re.sub(r".*\.(?!major$)", "", key), value)
-        for key, value in variables.items()
-        if struct is None or key.startswith(f"{struct}.")
-    ]
-    first = tool.required[0]
-    if any(heading_key(heading) in (first, *tool.spellings[first]) for heading, _ in fields):
-        return fields
-    if convention not in (DEFAULT, "prfpy") or (len(fields) > 3 and not name):
-        return fields or [(key, x) for key, x in variables.items()]
-    matrix = pick_array(variables, name)
-    widths = range(4, 16) if convention == "prfpy" else (3, 4)
-    rows = next((x for x in (matrix.T, matrix) if len(x) in widths), None)
-    if rows is None:
-        raise MissingColumnError(f"pRFs are (voxels, 4): x, y, sigma and r2, not {matrix.shape}.")
-    beside = [(heading, x) for heading, x in fields if np.shape(x) == rows.shape[1:]]
-    return [*zip(["x", "y", "sigma", "r2"], [*rows[:3], *rows[3:][-1:]], strict=False), *beside]
+    order = flattening_order(source) or "C"
+    table, place = columns_of_arrays(variables, name, convention, spellings, order)
+    columns = pick_columns(table, spellings, required)
+    return columns, None if "voxel" in columns else place
 
 
 def _convert(columns: Columns, tool: Convention, degrees_per_unit: float) -> PRFs:
@@ -144,7 +105,7 @@ def _convert(columns: Columns, tool: Convention, degrees_per_unit: float) -> PRF
     )
     columns.require_unit(["angle"], "degrees")
     v = dict(zip(names, columns.numbers(names), strict=True))
-    if "hemisphere" in tool.required:
+    if tool.mirrored and "hemisphere" in columns:
         sides = np.array([side[:1].casefold() for side in columns.text("hemisphere")])
         if not np.isin(sides, ["l", "r"]).all():
             raise InputError("A hemisphere is lh or rh.")
@@ -174,7 +135,10 @@ def _convert(columns: Columns, tool: Convention, degrees_per_unit: float) -> PRF
 def _rois(columns: Columns, tool: Convention) -> tuple[str, ...] | None:
     if "roi" not in columns or not any(labels := columns.text("roi")):
         return None
-    names = {str(k): name for k, name in atlas_names(tool.atlas).items()} if tool.atlas else {}
+    atlas = "nsd" if heading_key(columns.headings["roi"]) in _NSD_AREAS else tool.atlas
+    names = {str(k): name for k, name in atlas_names(atlas).items()} if atlas else {}
+    if atlas == "nsd":
+        names["-1"] = "0"  # what is not cortex lies in no area
     whole = {label: label.removesuffix(".0") for label in set(labels)}
     return tuple(names.get(whole[label], whole[label]) for label in labels)
 

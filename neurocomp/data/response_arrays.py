@@ -7,17 +7,22 @@ import numpy as np
 
 from neurocomp.data.arrays import pick_array
 from neurocomp.data.columns import heading_key
-from neurocomp.data.grids import Voxels, parse_grid
+from neurocomp.data.grids import Voxels, long_axes, parse_grid
 from neurocomp.data.hdf5 import as_text
 from neurocomp.data.response_tables import KINDS
 from neurocomp.data.responses import Responses
 from neurocomp.data.tables import is_text
+from neurocomp.data.volume_arrays import volumes_as_rows
 from neurocomp.errors import InputError, listing
+
+_GLMSINGLE_BETAS = ("modelmd", "betasmd")  # as its MATLAB and its Python version name them
 
 
 def responses_of_arrays(variables: Mapping[str, Any], name: str | None) -> Responses:
-    """A matrix, labelled by the vectors that are beside it in its struct."""
-    values = pick_array(variables, name)
+    """A matrix or (X, Y, Z, trials), labelled by the vectors that are beside it in its struct."""
+    name = name or _glmsingle_betas(variables)
+    trials = _trials_last(variables, name)
+    values, place = (pick_array(variables, name), None) if trials is None else trials
     struct = (name or "").rpartition(".")[0].casefold()
     vectors = {
         field: as_text(x)
@@ -31,17 +36,63 @@ def responses_of_arrays(variables: Mapping[str, Any], name: str | None) -> Respo
         if kind and labels.setdefault(kind, x) != x:
             raise InputError(f"Several of {listing(vectors)} could name each {kind}. Keep one.")
     images, voxels, runs = (labels.get(kind) for kind in ("image", "voxel", "run"))
-    if not images and not voxels:  # then any vector of distinct words may label an axis
+    if (
+        trials is None and not images and not voxels
+    ):  # then any vector of distinct words may label an axis
         words = [x for x in vectors.values() if len(set(x)) == len(x) and all(map(is_text, x))]
         rows, columns = (next((x for x in words if len(x) == n), None) for n in values.shape)
         return Responses(values, rows, None if columns is rows else columns, oriented=False)
-    place = None
     if "grid" in variables and voxels:
         place = Voxels.labelled(parse_grid(str(variables["grid"])), voxels, "the responses")
-    for y in (values, values.T):
+    for y in (values, values.T) if trials is None else (values,):
         if len(images or y) == len(runs or y) == len(y) and len(voxels or y.T) == len(y.T):
             return Responses(y, images, voxels, True, runs, place)
     raise InputError(f"Its labels do not fit responses of shape {values.shape}.")
+
+
+def _glmsingle_betas(variables: Mapping[str, Any]) -> str | None:
+    """The name of GLMsingle's betas among its many other maps, if it wrote these variables."""
+    names = [key for key in variables if _is_glmsingle_betas(key)]
+    if len(names) > 1:
+        raise InputError(
+            f"It holds several sets of betas: {listing(names)}. Pick one by FILE:NAME."
+        )
+    return names[0] if names else None
+
+
+def _is_glmsingle_betas(name: str) -> bool:
+    return name.rpartition(".")[2].casefold() in _GLMSINGLE_BETAS
+
+
+def _trials_last(
+    variables: Mapping[str, Any], name: str | None
+) -> tuple[np.ndarray, Voxels | None] | None:
+    """(trials, voxels) and their place, if the array is known to have its trials on the last axis.
+
+    That holds for any array of four axes, and for GLMsingle's betas however many they have.
+    """
+    arrays = {
+        key: x
+        for key, x in variables.items()
+        if isinstance(x, np.ndarray) and x.dtype.kind in "biuf"
+    }
+    if name is None:
+        names = [key for key, x in arrays.items() if x.ndim == 4 or len(long_axes(x.shape)) == 2]
+        if len(names) > 1:
+            raise InputError(f"It holds several arrays: {listing(names)}. Pick one by FILE:NAME.")
+        name = names[0] if names else ""
+    array = next((x for key, x in arrays.items() if key.casefold() == name.casefold()), None)
+    if array is None:
+        return None
+    if _is_glmsingle_betas(name):
+        mean_volume = variables.get(f"{name.rpartition('.')[0]}.meanvol".lstrip("."), ())
+        if array.ndim < 2 or np.size(mean_volume) == array.size:
+            raise InputError(
+                "It has one beta for each voxel, as GLMsingle's TYPEA does. Give TYPEB, C or D."
+            )
+    elif array.ndim != 4 or array.shape[-1] == 1:
+        return None
+    return volumes_as_rows(pick_array({name: array}, name, array.ndim))
 
 
 def _is_vector(value: Any) -> bool:

@@ -17,6 +17,7 @@ from neurocomp.data.response_tables import responses_of_text
 from neurocomp.data.responses import MAX_RESPONSES, Responses
 from neurocomp.data.scans import common_grid, find_scans, open_scans
 from neurocomp.data.tables import read_text
+from neurocomp.data.volume_arrays import responses_within
 from neurocomp.errors import InputError, about, listing
 
 _NUMBERED_FILE = re.compile(r"(beta|con|spmt|c?ope|pe|tstat|zstat)_?\d+", re.IGNORECASE)
@@ -30,9 +31,7 @@ def load_responses(source: Any, within: Voxels | None = None, what: str = "") ->
     if paths := find_scans(source)[0]:
         return _from_scans(paths, within, what)
     found = source if isinstance(source, Responses) else _read(source)
-    if within and found.place:
-        return found.at(found.place.shared(within, ("the responses", what))[0])
-    return found
+    return responses_within(found, within, what)
 
 
 def _read(source: Any) -> Responses:

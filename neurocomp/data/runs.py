@@ -1,9 +1,8 @@
 """BOLD runs, from brain images or from arrays (time, voxels), on one set of voxels."""
 
-import json
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,15 @@ import numpy as np
 
 from neurocomp.data.alignment import label_keys, positions
 from neurocomp.data.arrays import split_name
-from neurocomp.data.grids import Volume, Voxels
+from neurocomp.data.grids import Voxels
 from neurocomp.data.masks import Mask
 from neurocomp.data.response_files import load_responses
-from neurocomp.data.scans import Scan, common_grid, find_scans, open_scans, stem_of
+from neurocomp.data.responses import Responses
+from neurocomp.data.scans import common_grid, find_scans, open_scans
+from neurocomp.data.sidecars import read_timing
 from neurocomp.errors import InputError, listing, require_positive
 
 MAX_VOXELS = 5_000_000
-_SECONDS = {"sec": 1, "msec": 1e-3, "usec": 1e-6}
 _USUAL_TR = (0.05, 20)  # seconds
 _RAW = 3  # a steady voxel's mean over its SD, from which on a run is taken to be unscaled
 
@@ -30,6 +30,20 @@ class Run:
     n_volumes: int
     load: Callable[[], np.ndarray]
     start_time: float = 0  # seconds: when the first volume counts as taken
+    onsets: np.ndarray | None = None  # seconds: of each volume, if BIDS's VolumeTiming lists them
+
+    def times(self, tr: float, start_time: float | None = None) -> np.ndarray:
+        """When each volume counts as taken, in seconds. A `start_time` overrides the run's own."""
+        start = self.start_time if start_time is None else start_time
+        if self.onsets is None:
+            return start + tr * np.arange(self.n_volumes)
+        if self.onsets[0] != 0 and start_time is None:
+            raise InputError(
+                f"Its VolumeTiming begins at {self.onsets[0]:g} s, so events may be timed from 0 "
+                "or from then. Give --start-time: 0 if they count from the first volume, as BIDS "
+                f"asks, or {self.onsets[0]:g} if they share the clock of VolumeTiming."
+            )
+        return start + self.onsets - self.onsets[0]
 
     def read(self) -> np.ndarray:
         """Float32 (volumes, voxels): in percent of each voxel's mean, unless it was centred."""
@@ -57,8 +71,13 @@ class Runs:
     notes: list[str]
 
 
-def load_runs(sources: Sequence[Any], tr: float | None, mask: Mask | None) -> Runs:
-    """Open the runs, and check that they agree. A voxel that is constant in a run reads as NaN."""
+def load_runs(
+    sources: Sequence[Any], tr: float | None, mask: Mask | None, uneven: bool = False
+) -> Runs:
+    """Open the runs, and check that they agree. A voxel that is constant in a run reads as NaN.
+
+    Volumes at uneven times, as in sparse sampling, are refused unless `uneven` allows them.
+    """
     require_positive(tr=tr)
     found = [find_scans(source)[0] for source in sources]
     for source, paths in zip(sources, found, strict=True):
@@ -76,14 +95,32 @@ def load_runs(sources: Sequence[Any], tr: float | None, mask: Mask | None) -> Ru
         place = place[place.shared(mask.place, (str(scans[0].paths[0]), "the mask"))[0]]
     if len(place.index) > MAX_VOXELS:
         raise InputError(f"There are over {MAX_VOXELS:,} voxels. Give a --mask.")
-    sidecars = {scan: _sidecar(scan) for scan in scans}
-    stated = {x.name: own for x in scans if (own := _stated_tr(x, sidecars[x]))}
+    timings = {scan: read_timing(scan) for scan in scans}
+    stated = {scan.name: timing.tr for scan, timing in timings.items() if timing.tr}
+    steps = {
+        scan.name: float(np.diff(timing.onsets).mean())
+        for scan, timing in timings.items()
+        if timing.onsets is not None and not timing.tr
+    }
+    if steps and (tr or not uneven):
+        reason = "Leave out --tr." if uneven else "pRFs can be fitted only to a steady TR."
+        raise InputError(f"By its VolumeTiming, {listing(steps, 3)} has uneven steps. {reason}")
+    if steps and not stated:  # the TR that is reported is then the mean step
+        stated = {listing(steps, 3): float(np.mean([*steps.values()]))}
     seconds, notes = _checked_tr(tr, stated), []
     if others := {own for own in stated.values() if abs(own - seconds) > 1e-3}:
         notes.append(f"--tr {seconds:g} was used, though the files state {listing(others)} s.")
+    if steps:
+        notes.append(f"The volumes of {listing(steps, 3)} came at the times of its VolumeTiming.")
     runs = [
-        Run(x.name, x.n_volumes, partial(x.read, place.index), sidecars[x].get("StartTime", 0))
-        for x in scans
+        Run(
+            scan.name,
+            scan.n_volumes,
+            partial(scan.read, place.index),
+            timing.start_time,
+            None if tr else timing.onsets,
+        )
+        for scan, timing in timings.items()
     ]
     return Runs(runs, seconds, None, place, len(place.index), notes)
 
@@ -91,7 +128,7 @@ def load_runs(sources: Sequence[Any], tr: float | None, mask: Mask | None) -> Ru
 def _from_arrays(sources: Sequence[Any], tr: float, mask: Mask | None) -> Runs:
     if mask:
         raise InputError("--mask goes with brain images. Leave unwanted voxels out of an array.")
-    tables, runs = [load_responses(source) for source in sources], []
+    tables, runs = [_labelled_by_place(load_responses(source)) for source in sources], []
     first = tables[0]
     for k, (source, table) in enumerate(zip(sources, tables, strict=True), 1):
         name = Path(source).name if isinstance(source, str | os.PathLike) else f"run {k}"
@@ -106,6 +143,11 @@ def _from_arrays(sources: Sequence[Any], tr: float, mask: Mask | None) -> Runs:
     return Runs(runs, tr, first.voxels, None, first.values.shape[1], [])
 
 
+def _labelled_by_place(table: Responses) -> Responses:
+    """The voxels of an array (X, Y, Z, time) are labelled i_j_k, so they keep their place."""
+    return replace(table, voxels=table.place.labels()) if table.place else table
+
+
 def _checked_tr(given: float | None, stated: dict[str, float]) -> float:
     if given is None and not stated:
         raise InputError("The repetition time is not stated in the files. Give --tr SECONDS.")
@@ -116,30 +158,3 @@ def _checked_tr(given: float | None, stated: dict[str, float]) -> float:
     if not _USUAL_TR[0] <= tr <= _USUAL_TR[1]:
         raise InputError(f"A repetition time of {tr:g} s cannot be. Give --tr in seconds.")
     return tr
-
-
-def _stated_tr(scan: Scan, sidecar: dict[str, float]) -> float | None:
-    """From a BIDS sidecar, or from a NIfTI header that gives its unit of time."""
-    if seconds := sidecar.get("RepetitionTime"):
-        return seconds
-    header = scan.images[0].header
-    if isinstance(scan.grid, Volume) and hasattr(header, "get_xyzt_units"):
-        return round(float(header["pixdim"][4]) * _SECONDS.get(header.get_xyzt_units()[1], 0), 6)
-    return None
-
-
-def _sidecar(scan: Scan) -> dict[str, float]:
-    """Its own, over those that it inherits as in BIDS: from above, with a part of its name."""
-    file, found = scan.paths[0].absolute(), dict[str, float]()
-    parts = set(stem_of(file).split("_"))
-    above = [x for folder in file.parents[:4][::-1] for x in sorted(folder.glob("*_bold.json"))]
-    for path in [*above, file.with_name(f"{stem_of(file)}.json")]:
-        if set(path.stem.split("_")) <= parts and path.is_file():
-            try:
-                content = json.loads(path.read_bytes())
-                found |= {
-                    k: float(content[k]) for k in ("RepetitionTime", "StartTime") if k in content
-                }
-            except (ValueError, TypeError) as error:
-                raise InputError(f"{path} is not a valid sidecar ({error}).") from error
-    return found

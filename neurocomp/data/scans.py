@@ -1,11 +1,11 @@
-"""NIfTI, GIFTI and MGZ files. A volume is one file, and a surface a file for each hemisphere."""
+"""NIfTI, GIFTI, MGZ and curv files. A volume is one file, and a surface one a hemisphere."""
 
 import math
 import os
 import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,15 @@ from neurocomp.data.arrays import matches, name_splits
 from neurocomp.data.files import atomic
 from neurocomp.data.grids import RIGHT, Grid, Surface, Volume, Voxels, require_same_grid
 from neurocomp.data.images import natural_key
+from neurocomp.data.morph_files import is_morph_file
 from neurocomp.errors import InputError, listing
 
 _SUFFIX = re.compile(r"(\.(func|shape|label))?\.gii$|\.(nii(\.gz)?|mg[zh]|img)$", re.IGNORECASE)
 _HEMISPHERE = re.compile(r"(?<![a-z0-9])(?:hemi-)?([lr]h?|left|right)(?![a-z0-9])", re.IGNORECASE)
 MAX_GRID, MAX_VALUES = 150_000_000, 20_000_000_000  # of one file; 0.4 mm of a head fits
+_STRUCTURE_KEY = "AnatomicalStructurePrimary"  # in GIFTI's metadata
+_STRUCTURES = {"lh": "CortexLeft", "rh": "CortexRight"}
+_MILLIMETRES = {"meter": 1000, "micron": 1e-3}
 _VALUES_AT_ONCE = 20_000_000
 
 
@@ -57,11 +61,15 @@ def find_scans(source: Any) -> tuple[list[Path], str | None]:
     if isinstance(source, str | os.PathLike):
         for path, name in name_splits(source):
             found = [*path.iterdir()] if path.is_dir() else matches(path)
-            if scans := [x for x in found if _SUFFIX.search(x.name) and x.name[0] != "."]:
+            if scans := [x for x in found if _is_scan(x)]:
                 return sorted(scans, key=lambda x: natural_key(str(x))), name
             if path.is_dir():
                 raise InputError(f"{path} holds no NIfTI, GIFTI or MGZ file.")
     return [], None
+
+
+def _is_scan(path: Path) -> bool:
+    return not path.name.startswith(".") and bool(_SUFFIX.search(path.name) or is_morph_file(path))
 
 
 def is_path_list(source: Any) -> bool:
@@ -113,6 +121,19 @@ def stem_of(path: Path) -> str:
     return _SUFFIX.sub("", path.name)
 
 
+def hemisphere_in_name(path: Path) -> str:
+    """`lh` or `rh`, if the name of the file or else of its folder has one; otherwise empty."""
+    words = _HEMISPHERE.findall(path.name) or _HEMISPHERE.findall(path.parent.name)
+    return f"{max(words, key=len)[0].lower()}h" if words else ""
+
+
+def nifti_units(image: Any) -> tuple[str, str]:
+    """nibabel's names for the units of space and of time, which only NIfTI can state."""
+    with suppress(AttributeError, KeyError):  # another format, or a code that NIfTI lacks
+        return image.header.get_xyzt_units()
+    return "unknown", "unknown"
+
+
 def common_grid(scans: Sequence[Scan]) -> Grid:
     require_same_grid({str(scan.paths[0]): scan.grid for scan in scans})
     if lone := [x.paths[0] for x in scans if len(x.paths) < max(len(y.paths) for y in scans)]:
@@ -148,7 +169,10 @@ def as_images(place: Voxels, values: np.ndarray) -> Mapping[str, Any]:
         full = np.full((len(np.atleast_2d(values)), n), np.nan, np.float32)
         full[:, place.index[here] % RIGHT] = values[..., here]
         arrays = [nib.gifti.GiftiDataArray(x) for x in full]
-        images[f"{side}.{{}}.func.gii".lstrip(".")] = nib.gifti.GiftiImage(darrays=arrays)
+        meta = nib.gifti.GiftiMetaData({_STRUCTURE_KEY: _STRUCTURES[side]} if side else {})
+        images[f"{side}.{{}}.func.gii".lstrip(".")] = nib.gifti.GiftiImage(
+            darrays=arrays, meta=meta
+        )
     return images
 
 
@@ -162,6 +186,8 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except MemoryError as error:
+        raise InputError(f"There is too little memory to read {path}.") from error
     except (*damaged, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged, or not a brain image ({error}).") from error
 
@@ -169,13 +195,16 @@ def _reading(path: Path) -> Iterator[None]:
 def _open(path: Path) -> tuple[Any, Grid, int]:
     import nibabel as nib
 
-    words = _HEMISPHERE.findall(path.name) or _HEMISPHERE.findall(path.parent.name)
-    side = f"{max(words, key=len)[0].lower()}h" if words else ""
+    side = hemisphere_in_name(path)
     with _reading(path):
+        if not _SUFFIX.search(path.name):
+            values = nib.freesurfer.read_morph_data(path).astype(np.float32)
+            column = nib.MGHImage(values[:, None, None], np.eye(4))
+            return column, Surface({side: len(values)}), 1
         if path.suffix.lower() == ".gii":
             image: Any = nib.load(path)
-            structure = image.meta.get("AnatomicalStructurePrimary")
-            side = {"CortexLeft": "lh", "CortexRight": "rh"}.get(structure, side)
+            stated = [part.meta.get(_STRUCTURE_KEY) for part in (image, *image.darrays)]
+            side = next((x for x, structure in _STRUCTURES.items() if structure in stated), side)
             n_vertices, n_maps = np.column_stack([x.data for x in image.darrays]).shape
             return image, Surface({side: n_vertices}), n_maps
         image = nib.load(path, keep_file_open=path.suffix.lower() == ".gz")
@@ -189,7 +218,8 @@ def _open(path: Path) -> tuple[Any, Grid, int]:
         raise InputError(f"{path} has the shape {image.shape}. The limits are {limits}.")
     if (side or isinstance(image, nib.MGHImage)) and sorted(shape)[1] == 1:
         return image, Surface({side: max(shape)}), n_volumes
-    return image, Volume(tuple(shape), tuple(image.affine[:3].ravel().tolist())), n_volumes
+    affine = image.affine[:3] * _MILLIMETRES.get(nifti_units(image)[0], 1)
+    return image, Volume(tuple(shape), tuple(affine.ravel().tolist())), n_volumes
 
 
 def _blocks(image: Any, index: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

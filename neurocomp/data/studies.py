@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.alignment import is_counting, label_key, label_keys, positions
-from neurocomp.data.grids import Volume, Voxels
+from neurocomp.data.grids import Grid, Voxels
 from neurocomp.data.images import Images
 from neurocomp.data.masks import Mask
 from neurocomp.data.patterns import Patterns, patterns_of
 from neurocomp.data.prfs import PRFs
 from neurocomp.data.response_files import load_responses
 from neurocomp.data.responses import Responses
+from neurocomp.data.volume_arrays import Order, flattening_order, place_of_list
 from neurocomp.errors import InputError
 
 
@@ -60,7 +61,8 @@ def own_subject(
     given = given if conditions is None else given.described(conditions)
     patterns = patterns_of(given, images.labels, len(images))
     if prfs:
-        columns, rows, place, notes = _common_voxels(patterns.responses, prfs)
+        order = flattening_order(responses)
+        columns, rows, place, notes = _common_voxels(patterns.responses, prfs, order)
     else:
         columns = rows = np.arange(patterns.responses.values.shape[1])
         place, notes = patterns.responses.place, []
@@ -94,27 +96,16 @@ def own_subject(
 
 
 def _common_voxels(
-    responses: Responses, prfs: PRFs
+    responses: Responses, prfs: PRFs, order: Order | None
 ) -> tuple[np.ndarray, np.ndarray, Voxels | None, list[str]]:
     """Their columns in the responses and in the pRFs, their place if that is known, and notes."""
     n_voxels, n_fits = responses.values.shape[1], prfs.values.shape[1]
     own, theirs = responses.place, prfs.place
     labels = prfs.voxels or _labels_among(prfs.other_columns, responses.voxels)
     if known := own or theirs:
-        # Vertices have one order. The voxels of a volume have several, so they need labels.
-        by_order = not isinstance(known.grid, Volume) and n_voxels == n_fits == len(
-            known.grid.everything()
-        )
-        if not own:
-            bare = by_order and not responses.voxels
-            own = (
-                known
-                if bare
-                else Voxels.labelled(known.grid, responses.voxels or "?", "the responses")
-            )
-        if not theirs:
-            bare = by_order and not labels
-            theirs = known if bare else Voxels.labelled(known.grid, labels or "?", "the pRFs")
+        orders = order, prfs.order
+        own = own or _place_in(known.grid, responses.voxels, n_voxels, orders, "the responses")
+        theirs = theirs or _place_in(known.grid, labels, n_fits, orders, "the pRFs")
         columns, rows = own.shared(theirs, ("the responses", "the pRFs"))
         return columns, rows, own[columns], []
 
@@ -138,6 +129,18 @@ def _common_voxels(
         raise InputError(f"There are responses of {n_voxels} voxels, but {n_fits} pRFs.")
     note = "For lack of labels, responses and pRFs are taken to have one voxel order."
     return columns, columns, None, [note]
+
+
+def _place_in(
+    grid: Grid,
+    labels: tuple[str, ...] | None,
+    n_voxels: int,
+    orders: tuple[Order | None, Order | None],
+    what: str,
+) -> Voxels:
+    if labels:
+        return Voxels.labelled(grid, labels, what)
+    return place_of_list(grid, n_voxels, orders, what)
 
 
 def _labels_among(

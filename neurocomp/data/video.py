@@ -10,7 +10,8 @@ from pathlib import Path
 from PIL import Image
 
 from neurocomp.data.files import sha256
-from neurocomp.data.images import MAX_PIXELS, ImageSource, load_images
+from neurocomp.data.image_files import MAX_PIXELS
+from neurocomp.data.images import ImageSource, load_images
 from neurocomp.errors import InputError
 
 MAX_FRAMES = 100_000

@@ -67,7 +67,8 @@ def run_glm(
     statistic, hrf = choose("statistic", statistic, ("t", "beta")), choose("HRF", hrf, HRFS)
     if regress and confounds is None:
         raise InputError("--regress picks columns of --confounds, which is not given.")
-    runs = load_runs(inputs.as_list(bold), tr, None if mask is None else load_mask(mask))
+    voxels = None if mask is None else load_mask(mask)
+    runs = load_runs(inputs.as_list(bold), tr, voxels, uneven=True)
     if start_time is not None and not abs(start_time) < 60:
         raise InputError(f"start_time is seconds, and less than a minute, not {start_time}.")
     others = [*map(label_key, inputs.as_list(nuisance))]
@@ -89,7 +90,7 @@ def run_glm(
                 regressors, names = load_confounds(table, inputs.as_list(regress))
             used |= dict.fromkeys(names)
             start = run.start_time if start_time is None else start_time
-            times = start + runs.tr * np.arange(run.n_volumes)
+            times = run.times(runs.tr, start_time)
             _check_timing(log, times, len(regressors))
             seen = log.onsets < times[-1] - _SILENCE
             conditions = [spelling[x] for x in compress(log.conditions, seen)]
