@@ -85,6 +85,7 @@ def lab(tmp_path_factory):
 @pytest.fixture
 def everything(real_data, checkpoints):
     real_data("kriegeskorte92", "cichy92", "miyawaki", "global_salience")
+    real_data("onken_retina", "cowley_v4")
     checkpoints("wrn_light", "wrn_heavier", "resnet50_light", "resnet50_heavier", "vgg16")
 
 

@@ -178,6 +178,8 @@ def test_permutations_stay_within_folds(rng):
     assert matching_p(wins, 72, rng) == pytest.approx(expected)
     drawn = [matching_p(wins, 71, rng) for _ in range(100)]
     assert np.mean(drawn) == pytest.approx(expected, abs=0.03)
+    perfect = [np.eye(3)] * 2  # its 6 hits are 4 over chance, which shrinks to 2
+    assert matching_p(perfect, 36, rng, variance_factor=4) == pytest.approx((1 + 2 * 3) / 36)
 
 
 @pytest.mark.parametrize("structured", [False, True])
@@ -194,7 +196,7 @@ def test_noise_is_identified_at_chance_and_is_rarely_significant(rng, structured
         trials = [(x.r, x.shown) for x in data.cross_validate(folds)[0]]
         outcomes.append(from_correlations(trials, folds, 200, seed))
     assert np.mean([x.accuracy for x in outcomes]) == pytest.approx(5 / 40, abs=0.012)
-    assert np.mean([x.p <= 0.05 for x in outcomes]) <= 0.07
+    assert np.mean([x.p <= 0.05 for x in outcomes]) <= 0.05
 
 
 def test_darkness_is_255_less_grey(grey):

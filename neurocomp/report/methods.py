@@ -100,7 +100,8 @@ def identification(result: Any) -> str:
         result.folds
         and f"The images were split at random into {result.n_folds} folds, with repeats averaged. "
         f"Each fold was held out once, and its {result.fold_sizes} images were identified among "
-        f"themselves (chance {result.chance:.2%}). Permutations and RDMs stayed within folds.",
+        f"themselves (chance {result.chance:.2%}). RDMs and permutations stayed within folds, and "
+        "as folds share training images, the permutations' variance was doubled.",
         _selection(
             replace(result.rules, length_unit=unit), radius, units, origin["estimated_prfs"]
         ),

@@ -19,11 +19,18 @@ def wilson_interval(proportion: float, n: int) -> tuple[float, float]:
     return (low if proportion > 0 else 0.0), (high if proportion < 1 else 1.0)
 
 
-def matching_p(wins: Sequence[np.ndarray], n_permutations: int, rng: np.random.Generator) -> float:
+def matching_p(
+    wins: Sequence[np.ndarray],
+    n_permutations: int,
+    rng: np.random.Generator,
+    variance_factor: float = 1,
+) -> float:
     """How often the summed trace of the square matrices `wins` is reached with columns permuted.
 
     Each matrix is permuted on its own. If there are no more orders than `n_permutations`, each is
     counted once. Otherwise that many are drawn, and the observed order is added, so p is never 0.
+    If the matrices depend on each other, the sum varies `variance_factor` times as much as under
+    these permutations, so its excess over chance is first divided by the root of that.
     """
 
     def traces(block: np.ndarray, orders: np.ndarray) -> np.ndarray:
@@ -36,7 +43,9 @@ def matching_p(wins: Sequence[np.ndarray], n_permutations: int, rng: np.random.G
             parts.append(traces(block, rng.permuted(identity, axis=1)))
         return np.concatenate(parts)
 
-    observed = sum(block.trace() for block in wins) - 1e-9
+    chance = sum(block.sum() / len(block) for block in wins)
+    total = sum(block.trace() for block in wins)
+    observed = min(total, chance + (total - chance) / math.sqrt(variance_factor)) - 1e-9
     if math.prod(math.factorial(min(len(block), 20)) for block in wins) <= n_permutations:
         every = [traces(block, np.array([*permutations(range(len(block)))])) for block in wins]
         return float(np.mean(reduce(np.add.outer, every) > observed))
