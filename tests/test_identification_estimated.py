@@ -130,6 +130,11 @@ def test_options_that_cannot_hold_are_refused(grey, responses, options, message)
         estimated(grey, responses, **options)
 
 
+def test_estimating_does_not_fall_back_on_simulated_data():
+    with pytest.raises(InputError, match="needs --images, --responses"):
+        run_prf_identify(prfs="estimate")
+
+
 def test_ten_images_are_the_fewest(grey, responses):
     assert estimated(grey[:10], responses[:10]).chance == 0.5
     with pytest.raises(InputError, match="at least 10 different images"):

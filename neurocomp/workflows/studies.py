@@ -93,7 +93,7 @@ def design(
             raise InputError(f"--prfs estimate reads no pRFs. Leave out {listing(unused)}.")
     crops = isinstance(images, str) and images.casefold() in catalogue.crops()
     recordings = catalogue.recordings()
-    if dataset is None and given and not (given == ["images"] and crops):
+    if dataset is None and (given or estimate) and not (given == ["images"] and crops):
         needed = ["images", "responses"] if estimate else ["images", "responses", "prfs", "radius"]
         if missing := [f"--{name}" for name in needed if name not in given]:
             raise InputError(f"Your own data needs {listing(missing)} too.{_hint(given, missing)}")
@@ -104,12 +104,7 @@ def design(
         if extra := [f"--{x}" for x in given if x != "images" or name != SIMULATED]:
             raise InputError(f"--dataset {name} brings its own data. Leave out {listing(extra)}.")
         if name == SIMULATED:
-            pictures = _stimuli(_DEFAULT_CROPS if images is None else images, progress)
-            if len(pictures) > MAX_SIMULATED_IMAGES:
-                raise InputError(f"At most {MAX_SIMULATED_IMAGES} images can be simulated.")
-            pictures = pictures if crops or images is None else thesis_stimuli.in_aperture(pictures)
-            study = _simulated(pictures, seed, cache, progress)
-            chosen = Design(name, study, _THESIS_RULES, caveats=[SIMULATED_CAVEAT])
+            chosen = _simulation(images, crops, seed, cache, progress)
         else:
             chosen = _recorded(name, recordings[name], subject, progress)
 
@@ -125,6 +120,18 @@ def _hint(given: list[str], missing: list[str]) -> str:
     if given == ["images"]:
         return " To simulate responses to them: --dataset simulated."
     return " Without measured pRFs: --prfs estimate." if "--prfs" in missing else ""
+
+
+def _simulation(
+    images: ImageSource | None, crops: bool, seed: int, cache: bool, progress: Progress
+) -> Design:
+    """Simulated observers. Images other than the catalogue's `crops` get the thesis's aperture."""
+    pictures = _stimuli(_DEFAULT_CROPS if images is None else images, progress)
+    if len(pictures) > MAX_SIMULATED_IMAGES:
+        raise InputError(f"At most {MAX_SIMULATED_IMAGES} images can be simulated.")
+    pictures = pictures if crops or images is None else thesis_stimuli.in_aperture(pictures)
+    study = _simulated(pictures, seed, cache, progress)
+    return Design(SIMULATED, study, _THESIS_RULES, caveats=[SIMULATED_CAVEAT])
 
 
 def _recorded(
