@@ -80,6 +80,10 @@ def infer(
 
     `scores` is (statistics, subjects), and the bootstrap's `variances` (3, statistics). Each of
     `seeds` is (2, statistics): a variance over training seeds to add, and its degrees of freedom.
+
+    Scores, which are tested one-sided, lie in [-1, 1] under every metric. Their differences, which
+    are tested two-sided, lie in [-2, 2]. Intervals are cut to that range. The true value is in the
+    range, and so is 0, so this changes neither their coverage nor their agreement with p.
     """
     from neurocomp.stats import significance as tests  # scipy.stats is slow to import
 
@@ -96,6 +100,8 @@ def infer(
             dof = np.where(own > 0, pooled_dof([error**2, variance], [dof, own]), dof)
             error = np.hypot(error, np.sqrt(variance))
     margin = tests.t_margin(error, dof)
+    bound = 2 if two_sided else 1
+    low, high = np.clip([mean - margin, mean + margin], -bound, bound)
     p_subjects = tests.signed_rank_p(scores, alternative)
     p_bootstrap = tests.t_test_p(mean, error, dof, alternative)
     q_subjects, q_bootstrap = tests.fdr_adjust(p_subjects), tests.fdr_adjust(p_bootstrap)
@@ -105,7 +111,7 @@ def infer(
             p_subjects=float(p_subjects[k]),
             q_subjects=float(q_subjects[k]),
             se_bootstrap=float(error[k]),
-            ci=(float(mean[k] - margin[k]), float(mean[k] + margin[k])),
+            ci=(float(low[k]), float(high[k])),
             p_bootstrap=float(p_bootstrap[k]),
             q_bootstrap=float(q_bootstrap[k]),
         )

@@ -35,5 +35,11 @@ def t_margin(error: np.ndarray, dof: np.ndarray) -> np.ndarray:
 
 
 def fdr_adjust(p: np.ndarray) -> np.ndarray:
-    """Benjamini and Hochberg's adjusted p-values (q) for one family of tests."""
-    return p if np.isnan(p).any() else np.atleast_1d(stats.false_discovery_control(p))
+    """Benjamini and Hochberg's adjusted p-values (q) for one family of tests.
+
+    A NaN is a test that could not be made. It stays NaN, and does not count in the family.
+    """
+    p = np.asarray(p, dtype=float)
+    q, is_tested = np.full(p.shape, np.nan), ~np.isnan(p)
+    q[is_tested] = stats.false_discovery_control(p[is_tested])
+    return q
