@@ -9,7 +9,7 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
-from distributed import Client
+from distributed import Client, LocalCluster, Security
 
 from neurocomp import run_prf_fit, run_searchlight, run_sweep
 from neurocomp.data.cache import cached
@@ -171,3 +171,13 @@ def test_a_task_stops_once_its_sweep_has(dask, tmp_path):
 
 def test_a_wrong_address_is_named(cli, study):  # noqa: F811
     assert "No Dask scheduler" in cli("sweep", study(), "--cluster", "oops://here", status=2)
+
+
+def test_a_tls_cluster_keeps_its_security():
+    pytest.importorskip("cryptography")
+    options = {"host": "127.0.0.1", "protocol": "tls://", "dashboard_address": "127.0.0.1:0"}
+    with (
+        LocalCluster(n_workers=0, security=Security.temporary(), **options) as cluster,
+        connect(cluster) as workers,
+    ):
+        assert workers.client.scheduler_info()["address"].startswith("tls://127.0.0.1:")

@@ -101,7 +101,10 @@ def connect(cluster: Any) -> Iterator[Here]:
 
     try:
         client = Client(
-            getattr(cluster, "scheduler_address", cluster), timeout=10, set_as_default=False
+            getattr(cluster, "scheduler_address", cluster),
+            security=getattr(cluster, "security", None),  # a TLS cluster's certificates
+            timeout=10,
+            set_as_default=False,
         )
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {cluster}: {error}") from error
