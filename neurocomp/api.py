@@ -3,22 +3,18 @@
 import functools
 import inspect
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from neurocomp.data.arrays import split_name
-from neurocomp.data.classes import holds_classes
+from neurocomp.data.arrays import matches, name_splits
 from neurocomp.data.rdm_files import load_rdms
 from neurocomp.data.rdms import RDMs
-from neurocomp.data.scans import find_scans
-from neurocomp.errors import InputError
-from neurocomp.networks.checkpoints import CHECKPOINT_FILE
+from neurocomp.data.result_folder import ResultFolder
 from neurocomp.networks.network import Network
 from neurocomp.progress import is_first_process, silent
-from neurocomp.report import views  # noqa: F401
-from neurocomp.report.folder import FILES, write_folder
+from neurocomp.report.folder import write_files
 from neurocomp.workflows import (
     adversarial,
     cache,
@@ -38,85 +34,66 @@ from neurocomp.workflows import (
     sweep,
     train,
 )
+from neurocomp.workflows.out import open_out
 from neurocomp.workflows.prf_models import PREFIX
-from neurocomp.workflows.result import load_result
-from neurocomp.workflows.sweep_file import read_study
+from neurocomp.workflows.result import Result, load_result
 
 __all__ = ["Network", "RDMs", "load_rdms", "load_result"]
 
-R = TypeVar("R")
-_INPUTS = (
-    *("images", "training_images", "video", "classes", "data", "runs", "study", "trials"),
-    *("model", "model_rdms", "map", "fixations", "brain", "responses", "prfs", "mask"),
-    *("bold", "apertures", "events", "confounds", "conditions"),
-)
+R = TypeVar("R", bound=Result)
+Out = str | os.PathLike[str] | None
 
 
-def _with_out(workflow: Callable[..., R], trains: bool = False) -> Callable[..., R]:
-    """Add `out`, a folder for the result's files. It is checked before the work starts."""
+def _with_out(
+    workflow: Callable[..., R],
+    distributed: bool = False,
+    inputs_within: Callable[[dict[str, Any]], Any] = lambda _: None,
+) -> Callable[..., R]:
+    """Add `out`, a folder for the result's files. It is checked before the work starts.
+
+    A workflow that has an `out` of its own gets the `ResultFolder`, to reserve names in it or to
+    stream files to its stage. A `distributed` workflow may run in several processes of `torchrun`,
+    of which only the first writes. `inputs_within` gives the inputs that an option's file names.
+    """
     signature = inspect.signature(workflow)
-    streams = "out" in signature.parameters  # the workflow writes what is too large to return
+    name = workflow.__name__.removeprefix("run_").replace("_", "-")
+    takes_out = "out" in signature.parameters
 
     @functools.wraps(workflow)
-    def command(*args: Any, out: str | os.PathLike[str] | None = None, **options: Any) -> R:
+    def command(*args: Any, out: Out = None, **options: Any) -> R:
         if out is None:
             return workflow(*args, **options)
-        folder = Path(out).expanduser()
-        _check_folder(
-            folder,
-            [*signature.return_annotation.view.files, *FILES],
-            signature.bind(*args, **options).arguments,
-        )
-        if not trains and (folder / CHECKPOINT_FILE).exists():
-            raise InputError(
-                f"{folder} holds a training run, whose result must stay. Use another --out."
-            )
-        result = workflow(*args, **options, **({"out": folder} if streams else {}))
-        if is_first_process() or not trains:
+        path = Path(out).expanduser()
+        if distributed and not is_first_process():
+            return workflow(*args, **options, out=ResultFolder(path, name))
+        arguments = signature.bind(*args, **options).arguments
+        inputs = [*_paths([arguments, inputs_within(arguments)])]
+        with open_out(path, name, signature.return_annotation, inputs) as folder:
+            result = workflow(*args, **options, **({"out": folder} if takes_out else {}))
             progress = options.get("progress", silent)
             progress("Writing", 0, 1)
-            write_folder(result, folder)
+            write_files(result, folder.stage)
+            folder.commit()
             progress("Writing", 1, 1)
         return result
 
-    if not streams:
-        out = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None)
-        parameters = [*signature.parameters.values(), out]
-        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    parameters = [x for x in signature.parameters.values() if x.name != "out"]
+    out = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Out)
+    command.__signature__ = signature.replace(parameters=[*parameters, out])  # type: ignore[attr-defined]
     return command
 
 
-def _check_folder(folder: Path, files: Collection[str], options: dict[str, Any]) -> None:
-    existing = next(path for path in [folder, *folder.absolute().parents] if path.exists())
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise InputError(f"Cannot write to {folder}: {existing} is not a writable folder.")
-    if study := options.get("study"):
-        grid, runs = read_study(Path(study).expanduser())
-        options = {**options, "data": [run.options.get("data") for run in runs]}
-        options |= {"images": grid.images, "brain": grid.brain} if grid else {}
-    targets = [path for path in [folder, *(folder / name for name in files)] if path.exists()]
-    for source in _paths([options.get("images"), options.get("training_images")]):
-        if source.resolve() in folder.resolve().parents and holds_classes(source):
-            raise InputError(f"{folder} would become a class of {source}. Use an --out outside it.")
-    for source in _paths([options.get(name) for name in _INPUTS]):
-        within = source.is_file() and any(source.parent.samefile(x) for x in targets if x != folder)
-        if within or any(map(source.samefile, targets)):
-            raise InputError(
-                f"Writing to {folder} would alter the input {source}. Use another --out."
-            )
-
-
 def _paths(option: Any) -> Iterator[Path]:
-    """The files and folders that an option names."""
+    """The files and folders that options may name, as PATH, PATH:NAME, prf:PATH or a pattern."""
     if isinstance(option, Mapping | list | tuple):
         for item in option.values() if isinstance(option, Mapping) else option:
             yield from _paths(item)
     elif isinstance(option, str | os.PathLike):
-        with suppress(InputError):
-            yield from find_scans(option)[0]
-        with suppress(InputError):  # the workflow reports what is missing
-            path = Path(os.fspath(option).removeprefix(PREFIX)).expanduser()
-            yield path if path.is_dir() else split_name(option)[0]
+        with suppress(OSError, RuntimeError):  # The text cannot be a path.
+            for path, _ in name_splits(os.fspath(option).removeprefix(PREFIX)):
+                # A bare pattern such as 'layer*' is one of layers or columns, not of files.
+                if path.exists() or path.suffix or len(path.parts) > 1:
+                    yield from matches(path)
 
 
 run_rsa = _with_out(rsa.run_rsa)
@@ -129,11 +106,11 @@ run_salience_train = _with_out(salience_train.run_salience_train)
 run_global_salience = _with_out(global_salience.run_global_salience)
 run_invariance = _with_out(invariance.run_invariance)
 run_adversarial = _with_out(adversarial.run_adversarial)
-run_train = _with_out(train.run_train, trains=True)
+run_train = _with_out(train.run_train, distributed=True)
 run_regularization = _with_out(regularization.run_regularization)
 run_features = _with_out(features.run_features)
 run_cka = _with_out(cka.run_cka)
-run_sweep = _with_out(sweep.run_sweep)
+run_sweep = _with_out(sweep.run_sweep, inputs_within=sweep.study_inputs)
 run_cache = _with_out(cache.run_cache)
 run_list = _with_out(catalogue.run_list)
 run_fetch = _with_out(catalogue.run_fetch)

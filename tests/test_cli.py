@@ -40,6 +40,7 @@ def test_the_json_contract_and_the_files(cli, study, folder, tmp_path):
     result = cli(*study, "--model", "pixels", "--images", folder, "--out", out, "--json")
     assert result == json.loads((out / "result.json").read_text(encoding="utf-8"))
     assert {path.name for path in out.iterdir()} == {
+        "neurocomp-manifest.json",
         *FILES,
         "result.json",
         "result.npz",

@@ -100,12 +100,14 @@ def test_the_commands_run_and_their_results_open_again(page, lab, everything, cl
     shutil.copytree("cifar10", "imagenet", dirs_exist_ok=True)
     if page.name == "usage.md":  # it clears the cache
         monkeypatch.setenv("NEUROCOMP_CACHE", "cleared")
-    for line in commands(page):
+    for k, line in enumerate(commands(page)):
         words = [x for word in shlex.split(line, True) for x in sorted(glob(word)) or [word]]  # noqa: PTH207
         words += shlex.split(
             " ".join(x for key, x in SMALLER.items() if re.match(rf"{key}(?!-t)", line))
         )
-        out = Path(words[words.index("--out") + 1] if "--out" in words else "unnamed")
+        out = Path(
+            words[words.index("--out") + 1] if "--out" in words else f"unnamed-{page.stem}-{k}"
+        )
         printed = cli(*words, "--json", *["--out", out] * (words[0] not in ("rsa", "cache")))
         if "--out" in words or words[0] not in ("rsa", "cache"):
             assert json.loads(to_json(load_result(out))) == printed

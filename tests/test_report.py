@@ -113,8 +113,10 @@ def test_an_earlier_results_figure_does_not_stay(cli, tmp_path, folder):
 def test_a_folder_that_is_not_ours_keeps_its_files(cli, tmp_path, folder):
     for name in ("result.json", "class_rdms.png"):
         (tmp_path / name).write_text("mine")
-    cli("invariance", "--model", "pixels", "--input-size", 8, "--images", folder, "--out", tmp_path)
+    command = ["invariance", "--model", "pixels", "--input-size", 8, "--images", folder]
+    assert "class_rdms.png, result.json" in cli(*command, "--out", tmp_path, status=2)
     assert (tmp_path / "class_rdms.png").read_text() == "mine"
+    assert (tmp_path / "result.json").read_text() == "mine"
 
 
 def test_figures_of_several_panels_go_into_the_callers_axes(rsa, identified):

@@ -3,7 +3,9 @@
 import inspect
 import io
 import json
+import os
 import shutil
+import time
 from pathlib import Path
 
 import h5py
@@ -12,12 +14,24 @@ import pandas as pd
 import pytest
 from safetensors.numpy import load_file
 
-from neurocomp import load_rdms, load_result, run_cka, run_features, run_salience, run_train
+from neurocomp import (
+    InputError,
+    load_rdms,
+    load_result,
+    run_cka,
+    run_features,
+    run_list,
+    run_salience,
+    run_searchlight,
+    run_train,
+)
 from neurocomp.data.prfs import load_prfs
 from neurocomp.data.records import classes_within
 from neurocomp.data.response_files import load_responses
 from neurocomp.report.output import to_json
+from neurocomp.workflows.released import infer_manifest
 from neurocomp.workflows.result import Result
+from neurocomp.workflows.rsa import RSAResult
 from notebooks.simulation import AFFINE
 from tests.stored import write
 
@@ -29,7 +43,6 @@ FOLDERS = [
     for path in sorted((STORED / release).iterdir())
     if path.stem not in ("left-out", "train-stopped")
 ]
-SAVED = [name for name in FOLDERS if (STORED / name / "result.npz").exists()] + ["0.2.0/train"]
 
 
 def unpacked(name, folder):
@@ -56,7 +69,7 @@ def on_keys_of(stored, value):
     return value
 
 
-@pytest.mark.parametrize("name", SAVED)
+@pytest.mark.parametrize("name", FOLDERS)
 def test_a_result_prints_and_gives_its_json_and_tables(name, tmp_path):
     folder = unpacked(name, tmp_path / "out")
     result, stored = load_result(folder), json.loads((folder / "result.json").read_bytes())
@@ -66,6 +79,74 @@ def test_a_result_prints_and_gives_its_json_and_tables(name, tmp_path):
         expected = pd.read_csv(file)
         table = pd.read_csv(io.StringIO(result.to_frame(file.stem).to_csv(index=False)))
         pd.testing.assert_frame_equal(table[expected.columns], expected, check_dtype=False)
+
+
+def test_the_arrays_of_a_folder_of_0_1_0_come_from_its_files():
+    """Both releases had the same inputs, and 0.2.0 kept its arrays in result.npz."""
+    arrays = {
+        "glm": lambda x: [x.responses.values, x.by_run.values, x.responses.place.index],
+        "prf-fit": lambda x: [x.prfs["x"], x.prfs["sigma"], x.place.index],
+        "prf-identify": lambda x: [x.results[0].correlations],
+        "searchlight": lambda x: [x.scores, x.place.index, x.place.grid.matrix],
+        "features-rdms": lambda x: [x.rdms.values],
+        "salience-train": lambda x: [x.weights.center_bias],
+    }
+    for name, arrays_of in arrays.items():
+        rebuilt, saved = (arrays_of(load_result(STORED / x / name)) for x in RELEASES)
+        for values, expected in zip(rebuilt, saved, strict=True):
+            np.testing.assert_allclose(values, expected, atol=1e-5)
+
+
+def test_what_0_1_0_did_not_store_is_an_error_only_when_it_is_asked_for(tmp_path):
+    load_result(STORED / "0.1.0/rsa/result.json").save(tmp_path / "saved.npz")
+    result = load_result(tmp_path / "saved.npz")
+    assert isinstance(result, RSAResult) and result.models[0].name in repr(result)
+    for ask in (result.figures, lambda: result.brain):
+        with pytest.raises(InputError, match=r"without its `brain`.*Run the command again"):
+            ask()
+    folder = unpacked("0.1.0/searchlight", tmp_path / "searchlight")
+    shutil.rmtree(folder / "maps")
+    result = load_result(folder)
+    assert len(result.to_frame()) == 3
+    with pytest.raises(InputError, match="without its `scores`"):
+        _ = result.scores
+
+
+@pytest.mark.parametrize("name", [*FOLDERS, "0.2.0/sweep/runs/sae/seed0"])
+def test_exactly_the_files_that_a_release_wrote_are_recognised(name, tmp_path):
+    folder = unpacked(name, tmp_path / "out")
+    release, _, command = name.partition("/")
+    for file in (STORED / release / "left-out.txt").read_text("utf-8").splitlines():
+        if file.startswith(f"{command}/"):
+            (picture := folder / file.removeprefix(f"{command}/")).parent.mkdir(
+                parents=True, exist_ok=True
+            )
+            picture.touch()
+    written = {path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()}
+    written = {x for x in written if not x.startswith(("runs/", "checkpoint"))}
+    for file in (
+        "notes.csv",
+        "mine.npy",
+        "maps/mine.nii.gz",
+        "maps/lh.x.func.gii",
+        "overlays/a.jpg",
+    ):
+        (folder / file).parent.mkdir(exist_ok=True)
+        (folder / file).write_text("mine")
+    assert infer_manifest(folder).files.keys() == written
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_command_runs_again_into_its_old_folder(release, inputs):
+    out = unpacked(f"{release}/searchlight", Path("out"))
+    responses = STORED / release / "glm/responses.h5"
+    with pytest.raises(InputError, match="holds a result of `neurocomp searchlight`"):
+        run_list(out=out)
+    (out / "maps/mine.nii.gz").write_text("mine")
+    os.utime(out / "maps/other.nii.gz", (time.time() + 86_400,) * 2)  # It was edited a day later.
+    run_searchlight(responses, model_rdms={"new": "other.npy"}, radius=4, out=out)
+    assert {x.name for x in out.glob("maps/*")} == {"mine.nii.gz", "new.nii.gz", "other.nii.gz"}
+    assert [x.model for x in load_result(out).maps] == ["new"]
 
 
 @pytest.mark.parametrize("release", RELEASES)

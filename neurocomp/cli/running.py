@@ -1,5 +1,6 @@
 """Run a workflow for a command: progress and errors to stderr, the result to stdout."""
 
+import errno
 import inspect
 import io
 import sys
@@ -42,8 +43,10 @@ def run(function: str, options: dict[str, Any]) -> None:
         with _progress() as progress, redirect_stdout(sys.stderr):  # some libraries print
             takes_progress = "progress" in inspect.signature(workflow).parameters
             result = workflow(**options, **({"progress": progress} if takes_progress else {}))
-    except (InputError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+    except Exception as error:
+        if (message := _message(error)) is None:
+            raise
+        typer.echo(f"Error: {message}", err=True)
         raise typer.Exit(2) from error
     if not is_first_process():
         return
@@ -61,6 +64,29 @@ def run(function: str, options: dict[str, Any]) -> None:
             f"Wrote {options['out']}{'; open its report.html' * bool(result.view.methods)}",
             err=True,
         )
+
+
+def _message(error: Exception) -> str | None:
+    """What to tell the user about an error that they can mend. None for a fault of ours."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return (
+            f"A file could not be written: {error.strerror}. "
+            "Free some space, or put --out or NEUROCOMP_CACHE on another disk."
+        )
+    if isinstance(error, InputError | OSError):
+        return str(error)
+    if _is_out_of_memory(error):
+        detail = str(error).partition("\n")[0] or "an allocation failed"
+        return f"There is not enough memory ({detail}). Use less data, or a larger machine."
+    return None
+
+
+def _is_out_of_memory(error: Exception) -> bool:
+    if "torch" not in sys.modules:
+        return isinstance(error, MemoryError)
+    from neurocomp.networks.devices import is_out_of_memory
+
+    return is_out_of_memory(error)
 
 
 @contextmanager

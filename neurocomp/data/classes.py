@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from neurocomp.data.cache import cache_dir, digest, results_dir
-from neurocomp.data.files import atomic, require_space, stamps
+from neurocomp.data.files import atomic, entries, holds_out, require_space, stamps
 from neurocomp.data.images import (
     SUFFIXES,
     Images,
@@ -20,6 +20,7 @@ from neurocomp.data.images import (
     load_images,
     natural_key,
 )
+from neurocomp.data.manifest import MANIFEST_FILE
 from neurocomp.data.tables import read_text
 from neurocomp.errors import InputError, listing
 from neurocomp.progress import Progress
@@ -92,7 +93,8 @@ def load_labelled(source: ImageSource) -> Images:
     """Images, with classes if `source` is a folder of them or names CIFAR, for its test images."""
     if not isinstance(source, str | os.PathLike):
         return load_images(source, MAX_STREAMED)
-    if not (folder := Path(source).expanduser()).exists() and str(source).casefold() in CIFAR:
+    folder = Path(source).expanduser()
+    if str(source).casefold() in CIFAR and (not folder.exists() or _is_only_for_results(folder)):
         cifar = _cifar(str(source).casefold(), None)
         rows = cifar.test.labels.argsort(kind="stable")
         labels = np.array(counting_labels(len(rows)))[rows].tolist()
@@ -118,6 +120,14 @@ def holds_classes(folder: Path) -> bool:
     return not any(x.suffix.lower() in SUFFIXES and x.name[0] != "." for x in folder.iterdir())
 
 
+def _is_only_for_results(folder: Path) -> bool:
+    """Whether the folder exists for the running command's `out`, and so holds no images."""
+    if not holds_out(folder):
+        return False
+    others = [x for x in folder.iterdir() if not x.name.startswith(".") and not holds_out(x)]
+    return not others or (folder / MANIFEST_FILE).exists()
+
+
 def _cifar(name: str, size: tuple[int, int] | None) -> Classes:
     import torchvision
 
@@ -135,12 +145,17 @@ def _cifar(name: str, size: tuple[int, int] | None) -> Classes:
 
 
 def _subfolders(folder: Path) -> list[Path]:
-    found = [x for x in folder.iterdir() if x.is_dir() and not x.name.startswith((".", "__"))]
+    found = [x for x in entries(folder) if x.is_dir() and not x.name.startswith((".", "__"))]
     return sorted(found, key=lambda path: natural_key(path.name))
 
 
 def _by_class(folder: Path) -> _Files:
     """Tiny ImageNet keeps a class's files one level further down."""
+    for subfolder in _subfolders(folder):
+        if holds_out(subfolder):
+            raise InputError(
+                f"{subfolder} would become a class of {folder}. Use an --out outside it."
+            )
     return {
         x.name: in_folder(x / "images" if (x / "images").is_dir() else x)
         for x in _subfolders(folder)

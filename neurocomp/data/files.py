@@ -1,13 +1,45 @@
-"""Writing files whole or not at all, and hashing them."""
+"""Writing files whole or not at all and never into an input, and hashing them."""
 
 import hashlib
+import io
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from neurocomp.errors import InputError
+
+_OUT: ContextVar[Path | None] = ContextVar("out", default=None)
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Within this block, `entries` refuses to read `folder` as an input."""
+    token = _OUT.set(folder)
+    try:
+        yield
+    finally:
+        _OUT.reset(token)
+
+
+def entries(folder: Path) -> list[Path]:
+    """The files and subfolders of an input folder, which must not be the command's `out`.
+
+    Only a reader knows that a word names a folder: `--map deepgaze` does not, even where a folder
+    has that name. So this is checked here, and not among the options.
+    """
+    out = _OUT.get()
+    if out is not None and folder.samefile(out):
+        raise InputError(f"Writing to {folder} would alter the input there. Use another --out.")
+    return [*folder.iterdir()]
+
+
+def holds_out(folder: Path) -> bool:
+    """Whether the running command will write its result to this folder, or below it."""
+    out = _OUT.get()
+    return out is not None and out.resolve().is_relative_to(folder.resolve())
 
 
 @contextmanager
@@ -20,6 +52,18 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_buffer(path: Path) -> Iterator[io.BytesIO]:
+    """Yield a buffer, whose content is then written to `path`, whole or not at all.
+
+    Given a real file, `np.save` and Pillow's JPEG encoder can miss that the disk is full.
+    """
+    buffer = io.BytesIO()
+    yield buffer
+    with atomic(path) as partial:
+        partial.write_bytes(buffer.getbuffer())
 
 
 def sha256(path: Path) -> str:

@@ -19,9 +19,19 @@ _VERSION_KEY = "neurocomp_format_version"
 _TEXT = h5py.string_dtype()
 
 
+@contextmanager
+def _new_file(path: Path) -> Iterator[h5py.File]:
+    """Write through a Python file, so that a full disk raises a plain OSError.
+
+    With its own file driver, HDF5 then fails again while closing, and can crash the process.
+    """
+    with atomic(path) as partial, partial.open("w+b") as handle, h5py.File(handle, "w") as file:
+        yield file
+
+
 def write_rdms(path: Path, rdms: RDMs, descriptors: Mapping[str, str]) -> None:
     """Write RDMs for `rsatoolbox.rdm.load_rdm` and for `load_rdms`."""
-    with atomic(path) as partial, h5py.File(partial, "w") as file:
+    with _new_file(path) as file:
         file.attrs[_VERSION_KEY] = FORMAT_VERSION
         file.attrs["dissimilarity_measure"] = rdms.distance or "unknown"
         file["dissimilarities"] = rdms.values
@@ -40,7 +50,7 @@ def write_arrays(
     attributes: Mapping[str, Any],
 ) -> None:
     """Data sets of float32 and of text, side by side."""
-    with atomic(path) as partial, h5py.File(partial, "w") as file:
+    with _new_file(path) as file:
         file.attrs.update({_VERSION_KEY: FORMAT_VERSION, **attributes})
         for name, values in arrays.items():
             file[name] = np.asarray(values, np.float32)
@@ -112,7 +122,7 @@ def activations_file(
     path: Path, shapes: Mapping[str, tuple[int, ...]], labels: Sequence[str]
 ) -> Iterator[dict[str, Any]]:
     """Yield a float32 data set (images, ...) a layer, to fill. The file appears once full."""
-    with atomic(path) as partial, h5py.File(partial, "w") as file:
+    with _new_file(path) as file:
         file.attrs[_VERSION_KEY] = FORMAT_VERSION
         file.create_dataset("images", data=labels, dtype=_TEXT)
         group = file.create_group("layers", track_order=True)

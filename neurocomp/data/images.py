@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 
 from neurocomp.data.cache import digest
-from neurocomp.data.files import sha256
+from neurocomp.data.files import entries, sha256
 from neurocomp.data.image_files import GREY, Decoder, to_rgb, with_eight_bits
 from neurocomp.errors import InputError, listing
 from neurocomp.stats.threads import thread_map
@@ -125,7 +125,7 @@ def in_folder(folder: Path, suffixes: Sequence[str] = SUFFIXES, what: str = "ima
     """The files of these kinds, in natural order. Hidden files are left out."""
     paths = [
         path
-        for path in folder.iterdir()
+        for path in entries(folder)
         if path.suffix.lower() in suffixes and not path.name.startswith(".") and not path.is_dir()
     ]
     if not paths:

@@ -3,9 +3,9 @@
 import json
 import zipfile
 from collections.abc import Iterable
-from dataclasses import fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass
 from pathlib import Path
-from typing import Any, get_args, get_type_hints
+from typing import Any, NoReturn, get_args, get_type_hints
 
 import msgspec
 import numpy as np
@@ -13,7 +13,8 @@ import numpy as np
 from neurocomp.data.files import atomic
 from neurocomp.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # Since 2, a class may have fields that 0.2.0 does not know.
+_DAMAGE = (KeyError, ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile)
 
 
 def write_record(path: Path, record: Any) -> None:
@@ -24,10 +25,10 @@ def write_record(path: Path, record: Any) -> None:
         if isinstance(x, np.ndarray):
             arrays[name := f"array_{len(arrays)}"] = x
             return {"array": name}
-        if _is_record(type(x)):
-            return {
-                type(x).__name__: {name: plain(getattr(x, name)) for name in field_names(type(x))}
-            }
+        if _is_record_class(kind := type(x)):
+            absent = getattr(x, "_absent_fields", ())
+            names = [name for name in field_names(kind) if name not in absent]
+            return {kind.__name__: {name: plain(getattr(x, name)) for name in names}}
         if isinstance(x, dict):
             return {"dict": {key: plain(value) for key, value in x.items()}}
         if isinstance(x, list | tuple):
@@ -50,7 +51,7 @@ def read_record(path: Path, kinds: Iterable[type]) -> Any:
         [(kind, content)] = x.items()
         if kind in leaves:
             return leaves[kind](content)
-        return classes[kind](**{key: built(value) for key, value in content.items()})
+        return build(classes[kind], {key: built(value) for key, value in content.items()})
 
     try:
         with path.open("rb") as handle, np.lib.npyio.NpzFile(handle) as file:
@@ -64,14 +65,51 @@ def read_record(path: Path, kinds: Iterable[type]) -> Any:
                     "tuple": lambda x: tuple(built(x)),
                 }
                 return built(stored["tree"])
-    except (KeyError, ValueError, TypeError, EOFError, MemoryError, zipfile.BadZipFile) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is damaged, or not a result that neurocomp saved.") from error
     raise InputError(f"{path} was written by a later neurocomp. Upgrade to read it.")
 
 
+def is_record(path: Path) -> bool:
+    """Whether `write_record` wrote this file, and the file is whole."""
+    try:
+        with path.open("rb") as handle, np.lib.npyio.NpzFile(handle) as file:
+            return {"format_version", "tree"} <= set(json.loads(file["record"].tobytes()))
+    except (OSError, *_DAMAGE):
+        return False
+
+
+def build(kind: Any, values: dict[str, Any]) -> Any:
+    """An instance of `kind`, whose bulky fields (those with `repr=False`) may be missing.
+
+    Such a field takes its default. Without a default, using it raises an InputError.
+    """
+    absent = [
+        field.name
+        for field in (fields(kind) if is_dataclass(kind) else ())
+        if field.name not in values
+        and not field.repr
+        and field.default is field.default_factory is MISSING
+    ]
+    if not absent:
+        return kind(**values)
+
+    def refusal(name: str) -> property:
+        def refuse(_: object) -> NoReturn:
+            raise InputError(
+                f"This result was stored without its `{name}`, as neurocomp 0.1.0 did. "
+                "Run the command again to get it."
+            )
+
+        return property(refuse, lambda *_: None)  # The setter lets the constructor run.
+
+    members = {name: refusal(name) for name in absent} | {"_absent_fields": absent}
+    return type(kind.__name__, (kind,), members)(**values, **dict.fromkeys(absent))
+
+
 def classes_within(kind: Any) -> set[type]:
     """The dataclasses and structs in a type, and in their fields."""
-    own = {kind} if _is_record(kind) else set()
+    own = {kind} if _is_record_class(kind) else set()
     parts = [get_type_hints(kind)[name] for name in field_names(kind)] if own else get_args(kind)
     return own.union(*map(classes_within, parts))
 
@@ -80,5 +118,5 @@ def field_names(kind: Any) -> tuple[str, ...]:
     return tuple(x.name for x in fields(kind)) if is_dataclass(kind) else kind.__struct_fields__
 
 
-def _is_record(kind: Any) -> bool:
+def _is_record_class(kind: Any) -> bool:
     return is_dataclass(kind) or type(kind) is type(msgspec.Struct)

@@ -14,7 +14,7 @@ from xml.parsers.expat import ExpatError
 import numpy as np
 
 from neurocomp.data.arrays import matches, name_splits
-from neurocomp.data.files import atomic
+from neurocomp.data.files import atomic, entries
 from neurocomp.data.grids import RIGHT, Grid, Surface, Volume, Voxels, require_same_grid
 from neurocomp.data.images import natural_key
 from neurocomp.data.morph_files import is_morph_file
@@ -60,7 +60,7 @@ def find_scans(source: Any) -> tuple[list[Path], str | None]:
         return _find_listed(source)
     if isinstance(source, str | os.PathLike):
         for path, name in name_splits(source):
-            found = [*path.iterdir()] if path.is_dir() else matches(path)
+            found = entries(path) if path.is_dir() else matches(path)
             if scans := [x for x in found if _is_scan(x)]:
                 return sorted(scans, key=lambda x: natural_key(str(x))), name
             if path.is_dir():

@@ -12,7 +12,7 @@ from neurocomp.workflows import features
 from neurocomp.workflows.features import FeaturesResult
 from neurocomp.workflows.result import Tables
 
-FILES = ("layers.csv", *features.FILES.values())
+FILES = ("layers.csv",)
 
 
 def show(result: FeaturesResult) -> Group:

@@ -16,7 +16,7 @@ from neurocomp.workflows.result import Figures, Tables
 
 _FIGURES = ("maps", "confidence", "rsa", "correlations")
 FILES = (
-    *("results.csv", "images.csv", "correlations.h5", "prepared_stimuli"),
+    *("results.csv", "images.csv", "correlations.h5"),
     *(f"{name}.{kind}" for name in _FIGURES for kind in ("png", "pdf")),
 )
 _RULES = {"invalid": "Invalid", "eccentricity": "Eccentricity", "r2": "R²", "response": "Sign"}

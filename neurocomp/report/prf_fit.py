@@ -13,7 +13,7 @@ from neurocomp.workflows.result import Figures, Tables
 
 _PARAMETERS = ("x", "y", "sigma", "r2", "cv_r2", "exponent", "amplitude", "eccentricity", "angle")
 FILES = (
-    *("prfs.csv", "maps", "prfs.png", "prfs.pdf"),
+    *("prfs.csv", "prfs.png", "prfs.pdf"),
     *(f"maps/{file.format(name.replace('_', ''))}" for name in _PARAMETERS for file in MAP_FILES),
 )
 

@@ -8,15 +8,15 @@ from PIL import Image
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from neurocomp.data.files import atomic
+from neurocomp.data.files import atomic_buffer
 from neurocomp.report.terminal import heading, notes, number, table
 from neurocomp.salience.densities import resized
 from neurocomp.salience.metrics import Scores
 from neurocomp.stats.threads import thread_map
 from neurocomp.workflows.result import Tables
-from neurocomp.workflows.salience import SalienceResult
+from neurocomp.workflows.salience import SalienceResult, overlay_file
 
-FILES = ("overlays", "scores.csv")
+FILES = ("scores.csv",)
 _OVERLAY_SIDE = 1024  # pixels, at most
 
 
@@ -36,12 +36,12 @@ def show(result: SalienceResult) -> Group:
 
 
 def extras(result: SalienceResult, out: Path) -> None:
-    """The maps are too large to return, so they lie in the folder above `out` already."""
+    """Draw the overlays. The maps are too large to return, so they lie in `out` already."""
 
     def save(k: int) -> None:
-        picture = overlay(result.stimuli.picture(k), np.load(out.parent / result.files[k]))
-        with atomic(out / "overlays" / f"{result.images[k]}.jpg") as partial:
-            picture.save(partial, quality=90)
+        picture = overlay(result.stimuli.picture(k), np.load(out / result.files[k]))
+        with atomic_buffer(out / overlay_file(result.images[k])) as buffer:
+            picture.save(buffer, "JPEG", quality=90)
 
     list(thread_map(save, range(len(result.images))))
 

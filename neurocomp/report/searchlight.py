@@ -1,6 +1,5 @@
 """A searchlight as a terminal table and as files."""
 
-import re
 from pathlib import Path
 
 from rich.console import Group
@@ -9,11 +8,11 @@ from rich.text import Text
 from neurocomp.data.scans import write_maps
 from neurocomp.report.terminal import heading, notes, number, table
 from neurocomp.rsa.comparators import METRICS
-from neurocomp.workflows.inputs import distinct
+from neurocomp.workflows.released import map_stems
 from neurocomp.workflows.result import Figures, Tables
 from neurocomp.workflows.searchlight import SearchlightResult
 
-FILES = ("peaks.csv", "maps", "searchlight.png", "searchlight.pdf")
+FILES = ("peaks.csv", "searchlight.png", "searchlight.pdf")
 
 
 def show(result: SearchlightResult) -> Group:
@@ -72,6 +71,5 @@ def figures(result: SearchlightResult) -> Figures:
 def _files(result: SearchlightResult) -> dict[str, list[int]]:
     """The name of each model's file, and which maps it holds."""
     models = list(dict.fromkeys(x.model for x in result.maps))
-    stems = distinct([re.sub(r"[^\w.-]+", "_", name).strip(".").casefold() for name in models])
     places = ([k for k, x in enumerate(result.maps) if x.model == model] for model in models)
-    return dict(zip(stems, places, strict=True))
+    return dict(zip(map_stems(models), places, strict=True))

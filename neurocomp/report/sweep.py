@@ -1,17 +1,15 @@
 """A sweep as leaderboards: in the terminal, as tables and as a figure."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from neurocomp.report.folder import write_folder
 from neurocomp.report.terminal import heading, notes, number, p_value, table
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.training.recipes import settings_of
 from neurocomp.workflows.result import Figures, Tables
-from neurocomp.workflows.sweep import RUNS, SweepResult
+from neurocomp.workflows.sweep import SweepResult
 from neurocomp.workflows.sweep_rsa import Leaderboard
 
 if TYPE_CHECKING:
@@ -154,11 +152,6 @@ def tables(result: SweepResult) -> Tables:
         columns = [*dict.fromkeys(key for run in runs for key in run)]
         yield "runs", columns, ([run.get(key) for key in columns] for run in runs)
     yield "failures", ["name", "error"], result.failures.items()
-
-
-def extras(result: SweepResult, out: Path) -> None:
-    for name, run in result.runs.items():
-        write_folder(run, out / RUNS / name)
 
 
 def figures(result: SweepResult) -> Figures:

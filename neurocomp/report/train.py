@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from rich.console import Group
 
+from neurocomp.networks.checkpoints import MODEL_FILE
 from neurocomp.report.terminal import notes, table
 from neurocomp.training.recipes import PatchRecipe, Recipe
 from neurocomp.workflows.result import Figures, Tables
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 
     from neurocomp.report.style import Figure
 
-FILES = ("training.csv", "training.png", "training.pdf")
+FILES = (MODEL_FILE, "training.csv", "training.png", "training.pdf")
 
 
 def show(result: TrainResult) -> Group:

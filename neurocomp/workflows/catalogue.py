@@ -8,7 +8,8 @@ from pathlib import Path
 from neurocomp.data import catalogue
 from neurocomp.data.datasets import DEFAULT_DATASET
 from neurocomp.data.downloads import WEIGHTS, fetch_file, fetch_weights
-from neurocomp.data.files import atomic
+from neurocomp.data.files import atomic, sha256
+from neurocomp.data.result_folder import ResultFolder
 from neurocomp.errors import InputError, choose
 from neurocomp.networks.zoo import OTHER_MODELS, resolve
 from neurocomp.progress import Progress, silent
@@ -84,11 +85,12 @@ def run_fetch(
     dataset: str | Sequence[str] | None = None,
     model: str | Sequence[str] | None = None,
     progress: Progress = silent,
-    out: Path | None = None,
+    out: ResultFolder | None = None,
 ) -> Fetched:
     """Download and verify data sets and models; by default, those of the README's first command.
 
-    With `out`, copy the catalogue's files there too, laid out for `NEUROCOMP_DATA`.
+    With `out`, copy the catalogue's files there too, laid out for `NEUROCOMP_DATA`. They are no
+    part of the result, so they stay when more is fetched into the same folder.
     """
     data = {name: catalogue.files_of(entry) for name, entry in catalogue.datasets().items()}
     data |= {name: [entry.file] for name, entry in catalogue.stimuli().items()}
@@ -103,9 +105,17 @@ def run_fetch(
     asked = [name if ":" in name else choose("data set or model", name, known) for name in asked]
     others = {name: resolve(name, None, 0) for name in asked if ":" in name}
 
+    asked = asked or [DEFAULT_DATASET, "wrn_heavier"]
+    for name in asked:
+        hashes = {file.path: file.sha256 for file in data.get(name, [])}
+        hashes |= {f"{x}/{WEIGHTS}": checkpoints[x].sha256 for x in weights.get(name, [])}
+        for target, expected in hashes.items():
+            if out and expected:
+                _require_absent_or_same(out.path / target, expected)
+
     files: dict[str, list[str]] = {}
     failures = []
-    for name in asked or [DEFAULT_DATASET, "wrn_heavier"]:
+    for name in asked:
         progress(task := f"Fetching {name}", 0, 1)
         found: dict[str, Path] = {}
         try:
@@ -116,15 +126,27 @@ def run_fetch(
                 found[f"{network}/{WEIGHTS}"] = fetch_weights(network, checkpoints[network])
         except InputError as error:  # get all that can be had before giving up
             failures.append(str(error))
-        files[name] = [str(_copy(path, out / to) if out else path) for to, path in found.items()]
+        files[name] = [
+            str(_copy(path, out.path / to) if out else path) for to, path in found.items()
+        ]
         progress(task, 1, 1)
     if failures:
         raise InputError("\n\n".join(failures))
-    return Fetched(files, str(out.resolve()) if out else None)
+    return Fetched(files, str(out.path.resolve()) if out else None)
 
 
 def _copy(source: Path, target: Path) -> Path:
-    if not (target.exists() and target.samefile(source)):
+    if target.exists():
+        _require_absent_or_same(target, sha256(source))
+    else:
         with atomic(target) as partial:
             shutil.copyfile(source, partial)
     return target
+
+
+def _require_absent_or_same(target: Path, expected_sha256: str) -> None:
+    if target.exists() and not (target.is_file() and sha256(target) == expected_sha256):
+        raise InputError(
+            f"{target} is not the catalogue's file of that name, and would be overwritten. "
+            "Move it away, or use another --out."
+        )

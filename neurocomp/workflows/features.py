@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from neurocomp.data.images import ImageSource
 from neurocomp.data.rdms import RDMs
+from neurocomp.data.result_folder import ResultFolder
 from neurocomp.errors import InputError, choose
 from neurocomp.networks.features import activations, layer_rdms
 from neurocomp.networks.settings import Settings
@@ -57,13 +57,15 @@ def run_features(
     batch_size: int | None = None,
     cache: bool = True,
     progress: Progress = silent,
-    out: Path | None = None,
+    out: ResultFolder | None = None,
 ) -> FeaturesResult:
     """Compute one network's layer RDMs or, with `export="activations"`, its activations.
 
     The options are those of `neurocomp features --help`.
     """
     export = choose("export", export, FILES)
+    if out:
+        out.reserve([FILES[export]])
     settings = Settings.checked(
         layers, distance, input_size, precision, device, memory, batch_size, cache
     )
@@ -75,7 +77,7 @@ def run_features(
     if export == "rdms":
         rdms, extraction = layer_rdms(network, pictures, settings, progress)
     else:
-        file = out and out / FILES[export]
+        file = out.stage / FILES[export] if out else None
         arrays, extraction = activations(network, pictures, settings, progress, file)
     return FeaturesResult(
         model=network.name,

@@ -10,6 +10,7 @@ import numpy as np
 
 from neurocomp.data.cache import digest
 from neurocomp.data.images import ImageSource
+from neurocomp.data.result_folder import ResultFolder
 from neurocomp.data.studies import Study
 from neurocomp.errors import InputError, choose, listing, require_positive
 from neurocomp.prf.estimation import candidate_prfs
@@ -63,6 +64,7 @@ def run_prf_identify(
     device: str = "auto",
     cache: bool = True,
     progress: Progress = silent,
+    out: ResultFolder | None = None,
 ) -> IdentifyResult:
     """Identify the image seen, for every map, area and subject.
 
@@ -106,6 +108,9 @@ def run_prf_identify(
     if len(labels) < 2:
         raise InputError("Identification needs at least 2 images.")
     check_shapes(study.images)
+    is_large = len(labels) > _MANY_IMAGES
+    if out and not (design.is_own or is_large):
+        out.reserve(f"prepared_stimuli/{label}.png" for label in study.images.labels)
     folds = np.zeros(len(labels), int)
     if design.protocol == "folds":
         folds = assign_folds(study.images.digests, seed)
@@ -159,7 +164,6 @@ def run_prf_identify(
     caveats = [*design.caveats, *(x.caveat for x in maps if x.caveat)]
     caveats += ["The responses were shuffled over images, as a control."] * shuffle
     data = {x.name: digest(x.responses, x.prfs, x.rois) for x in design.study.subjects}
-    is_large = len(labels) > _MANY_IMAGES
     thumbnail = partial(study.images.thumbnail, side=56 if is_large else 128)
     return IdentifyResult(
         dataset=design.dataset,

@@ -8,13 +8,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.console import Console
 
-from neurocomp.data.records import read_record, write_record
+from neurocomp.data.records import is_record, read_record, write_record
+from neurocomp.data.result_folder import JSON_FILE, RECORD_FILE, finish_interrupted_move
 from neurocomp.errors import InputError, choose
+from neurocomp.workflows.released import comes_with_record, read_summary
+from neurocomp.workflows.summaries import result_from_summary
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-RECORD_FILE = "result.npz"
 Tables = Iterator[tuple[str, Sequence[str], Iterable[Sequence[object]]]]
 """Each table's name, columns and rows. The first is the main one."""
 Figures = dict[str, Any]  # by file name
@@ -37,6 +39,7 @@ class View:
 class Result:
     view: ClassVar[View]
     as_html: ClassVar[Callable[[Any], str]]
+    write_files: ClassVar[Callable[[Any, Path], None]]  # its tables, figures, record and report
 
     def to_frame(self, table: str | None = None) -> "DataFrame":
         """One of the tables that `out` writes as CSV, by its name. By default, the main one."""
@@ -53,9 +56,13 @@ class Result:
         return self.view.figures(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """As one file, for `load_result`."""
+        """Save the result as one file, for `load_result`. Only a saved result is overwritten."""
         if (file := Path(path).expanduser()).is_dir():
-            raise InputError(f"{path} is a folder. Name a file, such as {file / RECORD_FILE}.")
+            raise InputError(f"{path} is a folder. Name a file, such as {file / 'saved.npz'}.")
+        if file.exists() and not is_record(file):
+            raise InputError(f"{path} exists, and is not a saved result. Use another name.")
+        if file.name == RECORD_FILE and file.exists() and read_summary(file.parent):
+            raise InputError(f"{path} is a part of the result in its folder. Use another name.")
         write_record(file, self)
 
     def __str__(self) -> str:
@@ -73,9 +80,15 @@ class Result:
 
 
 def load_result(path: str | os.PathLike[str]) -> Any:
-    """From a file that `save` wrote, or a folder that was a command's `out`."""
-    path = Path(path).expanduser()
-    path = path.parent if path.name == "result.json" else path
-    if not (file := path / RECORD_FILE if path.is_dir() else path).is_file():
+    """Open a file that `save` wrote, or a folder that was a command's `out` in any release."""
+    path, kinds = Path(path).expanduser(), Result.__subclasses__()
+    if path.name == JSON_FILE:
+        path = path.parent
+    finish_interrupted_move(path.parent if path.name == RECORD_FILE else path)
+    file = path / RECORD_FILE if path.is_dir() else path
+    stored = read_summary(path)
+    if stored and not (comes_with_record(stored.summary) and file.is_file()):
+        return result_from_summary(stored, path, kinds)
+    if not file.is_file():
         raise InputError(f"There is no {file}.")
-    return read_record(file, Result.__subclasses__())
+    return read_record(file, kinds)

@@ -1,14 +1,14 @@
 """`neurocomp salience`: a density for each image, and its scores against fixations."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from neurocomp.data.files import atomic, require_space
+from neurocomp.data.files import atomic_buffer, require_space
 from neurocomp.data.fixations import load_fixations
 from neurocomp.data.images import Images, ImageSource, load_images
+from neurocomp.data.result_folder import ResultFolder
 from neurocomp.errors import InputError
 from neurocomp.progress import Progress, silent
 from neurocomp.salience.densities import resized
@@ -36,6 +36,11 @@ class SalienceResult(Result):
     densities: dict[str, np.ndarray] = field(repr=False)  # unless they were written or scored
 
 
+def overlay_file(image: str) -> str:
+    """Where within `out` the picture of an image's map lies."""
+    return f"overlays/{image}.jpg"
+
+
 def run_salience(
     images: ImageSource,
     map: MapSource = "icf",
@@ -48,7 +53,7 @@ def run_salience(
     device: str = "auto",
     cache: bool = True,
     progress: Progress = silent,
-    out: Path | None = None,
+    out: ResultFolder | None = None,
 ) -> SalienceResult:
     """Each image's density: float32 of the image's size, summing to 1.
 
@@ -62,19 +67,20 @@ def run_salience(
     size = sum(4 * width * height for width, height in pictures.sizes)
     fingerprint = model.fingerprint(pictures)
     points, notes = ([], []) if fixations is None else load_fixations(fixations, pictures)
+    files = [f"{label}.npy" for label in pictures.labels] if out else []
     if out:
-        require_space(out, size, "Use fewer or smaller images, or another --out.")
+        out.reserve(files + [overlay_file(label) for label in pictures.labels])
+        require_space(out.path, size, "Use fewer or smaller images, or another --out.")
     elif not points and size > _MOST_BYTES_RETURNED:
         raise InputError(f"The maps take {size / 1e9:.1f} GB. Give --out to write them to files.")
     if points and not center_bias and not model.folder:
         notes.append("These maps lack the centre bias that they are scored against: --center-bias.")
 
-    files = [f"{label}.npy" for label in pictures.labels] if out else []
     bias, densities, scores = model.center_bias(), {}, []
     for k, density in enumerate(model.densities(pictures, progress)):
         if out:
-            with atomic(out / files[k]) as partial:
-                np.save(partial, density)
+            with atomic_buffer(out.stage / files[k]) as buffer:
+                np.save(buffer, density)
         if points:
             baseline, degree = resized(bias, pictures.sizes[k]), settings.degree(pictures.sizes[k])
             scores.append(score(density, baseline, points[k], points[:k] + points[k + 1 :], degree))

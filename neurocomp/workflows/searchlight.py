@@ -13,6 +13,7 @@ from neurocomp.data.images import ImageSource
 from neurocomp.data.masks import load_mask
 from neurocomp.data.rdm_files import RDMSource
 from neurocomp.data.rdms import RDMs
+from neurocomp.data.result_folder import ResultFolder
 from neurocomp.errors import InputError, choose, listing, require_positive
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import ModelSource
@@ -26,6 +27,7 @@ from neurocomp.workflows.cluster import connect
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.models import Models
 from neurocomp.workflows.provenance import provenance
+from neurocomp.workflows.released import map_stems
 from neurocomp.workflows.result import Result
 
 _BRAIN = "the responses"
@@ -81,6 +83,7 @@ def run_searchlight(
     cache: bool = True,
     cluster: Any = None,
     progress: Progress = silent,
+    out: ResultFolder | None = None,
 ) -> SearchlightResult:
     """A map of scores for each model RDM, in one subject. The options are those of its --help."""
     metric, brain_distance = (
@@ -111,6 +114,8 @@ def run_searchlight(
     # An RDM that numbers the responses' pairs shows, once aligned, where each pair went.
     numbered = np.arange(len(means) * (len(means) - 1) / 2)[None]
     names, ready = models.read(len(means))
+    if out:
+        out.reserve(f"maps/{x}.nii.gz" for x in map_stems([*models.each_seed(names), *ready]))
     aligned, by_position = align(
         {_BRAIN: RDMs(numbered, ("1",), patterns.labels)} | ready, pictures
     )

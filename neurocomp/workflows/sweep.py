@@ -1,15 +1,19 @@
 """`neurocomp sweep`: a grid of models or of training runs, here or on a cluster."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from neurocomp.data.cache import digest, results_dir
 from neurocomp.data.files import stamps
-from neurocomp.data.records import read_record, write_record
+from neurocomp.data.records import is_record, read_record, write_record
+from neurocomp.data.result_folder import JSON_FILE, RECORD_FILE, ResultFolder
 from neurocomp.errors import InputError
 from neurocomp.networks.checkpoints import MODEL_FILE
 from neurocomp.networks.settings import device_name
@@ -17,8 +21,9 @@ from neurocomp.progress import Progress, silent
 from neurocomp.training.recipes import settings_of
 from neurocomp.workflows import inputs
 from neurocomp.workflows.cluster import Here, connect, stop_if_cancelled
+from neurocomp.workflows.out import open_out
 from neurocomp.workflows.provenance import provenance
-from neurocomp.workflows.result import RECORD_FILE, Result
+from neurocomp.workflows.result import Result
 from neurocomp.workflows.sweep_file import PlannedRun, read_study
 from neurocomp.workflows.sweep_rsa import Leaderboard, Outcome, Scoring
 from neurocomp.workflows.train import TrainResult, run_train
@@ -45,7 +50,7 @@ def run_sweep(
     device: str = "auto",
     cache: bool = True,
     progress: Progress = silent,
-    out: Path | None = None,
+    out: ResultFolder | None = None,
 ) -> SweepResult:
     """Run the grid of a TOML file, skipping what has been done. See docs/sweeps.md.
 
@@ -57,7 +62,7 @@ def run_sweep(
         raise InputError("A sweep that trains needs --out, a folder for its runs.")
     scoring = grid and Scoring(grid, device, cache, progress)
     with connect(cluster) as workers:
-        folder = (out or Path()).resolve() / RUNS
+        folder = (out.path if out else Path()).resolve() / RUNS
         sweep = _Sweep(workers, progress, [folder, Path(study).expanduser().resolve().parent])
         runs = sweep.train(planned, folder, device)
         outcomes, boards = dict[str, Outcome](), list[Leaderboard]()
@@ -93,6 +98,12 @@ def run_sweep(
     )
 
 
+def study_inputs(options: dict[str, Any]) -> list[Any]:
+    """The paths that the file `options["study"]` names."""
+    grid, runs = read_study(Path(options["study"]).expanduser())
+    return [[run.options for run in runs], grid and msgspec.to_builtins(grid)]
+
+
 class _Sweep:
     """Each result is stored as it arrives, so that a sweep that is killed loses little."""
 
@@ -107,10 +118,8 @@ class _Sweep:
 
     def train(self, planned: list[PlannedRun], folder: Path, device: str) -> dict[str, TrainResult]:
         def is_finished(job: tuple[PlannedRun, str], result: TrainResult) -> bool:
-            return (
-                result.provenance.get("sweep") == job[1]
-                and (folder / job[0].name / MODEL_FILE).is_file()
-            )
+            files = [folder / job[0].name / name for name in (MODEL_FILE, JSON_FILE)]
+            return result.provenance.get("sweep") == job[1] and all(map(Path.is_file, files))
 
         data = {x: _data_key(x) for x in {run.options.get("data") for run in planned}}
         jobs = {}
@@ -118,9 +127,11 @@ class _Sweep:
             running = (run.options.get(name) for name in ("test_views", "precision"))
             identity = digest(settings_of(run.recipe), data[run.options.get("data")], *running)
             jobs[run.name] = (run, identity), folder / run.name / RECORD_FILE
-        return self._run(
-            "Training", partial(_train, folder, device), jobs, TrainResult, is_finished
-        )
+            if not is_record(folder / run.name / RECORD_FILE):
+                with open_out(folder / run.name, "train", TrainResult):
+                    pass  # This refuses a file in a run's way before any run is trained.
+        train = partial(_train, folder, device, TrainResult.write_files)
+        return self._run("Training", train, jobs, TrainResult, is_finished)
 
     def score(self, scoring: Scoring, sources: dict[str, list[str]]) -> dict[str, Outcome]:
         jobs = {}
@@ -135,12 +146,21 @@ class _Sweep:
                 (name, own),
                 results_dir() / f"{key}.npz" if scoring.settings.cache else None,
             )
-        return self._run("Scoring models", scoring, jobs, Outcome, lambda *_: True)
+        return self._run("Scoring models", scoring, jobs, Outcome, lambda *_: True, store=True)
 
     def _run(
-        self, task: str, function: Any, jobs: dict[str, Any], kind: type, is_finished: Any
+        self,
+        task: str,
+        function: Any,
+        jobs: dict[str, Any],
+        kind: type,
+        is_finished: Any,
+        store: bool = False,
     ) -> dict[str, Any]:
-        """`jobs` gives each name's argument, and the file for its result."""
+        """`jobs` gives each name's argument, and the file that may hold its result already.
+
+        With `store`, new results are written there. Without it, `function` does that itself.
+        """
         done = {}
         for name, (item, path) in jobs.items():
             with suppress(InputError, OSError):
@@ -154,7 +174,7 @@ class _Sweep:
                 self._fail(name, found)
             else:
                 done[name] = found
-                if path := jobs[name][1]:
+                if store and (path := jobs[name][1]):
                     with suppress(OSError):  # it costs only time, should the sweep be run again
                         write_record(path, found)
             self.progress(task, k, len(todo))
@@ -173,12 +193,19 @@ class _Sweep:
         return text
 
 
-def _train(folder: Path, device: str, job: tuple[PlannedRun, str]) -> TrainResult:
+def _train(
+    folder: Path,
+    device: str,
+    write_files: Callable[[TrainResult, Path], None],
+    job: tuple[PlannedRun, str],
+) -> TrainResult:
+    """Train one run into a result folder of its own, which outlasts the sweep's other files."""
     run, identity = job
-    result = run_train(
-        **run.options, device=device, progress=stop_if_cancelled, out=folder / run.name
-    )
-    result.provenance["sweep"] = identity
+    with open_out(folder / run.name, "train", TrainResult) as out:
+        result = run_train(**run.options, device=device, progress=stop_if_cancelled, out=out)
+        result.provenance["sweep"] = identity
+        write_files(result, out.stage)
+        out.commit()
     return result
 
 

@@ -11,7 +11,8 @@ import msgspec
 import numpy as np
 
 from neurocomp.data.cache import digest
-from neurocomp.data.classes import load_classes
+from neurocomp.data.classes import CIFAR, load_classes
+from neurocomp.data.result_folder import JSON_FILE, ResultFolder
 from neurocomp.errors import InputError, choose
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, Card, write_network
 from neurocomp.networks.settings import PRECISIONS, device_name
@@ -75,7 +76,7 @@ def run_train(
     device: str = "auto",
     country: str | None = None,
     progress: Progress = silent,
-    out: Path | None = None,
+    out: ResultFolder | None = None,
 ) -> TrainResult:
     """Train into `out`, or go on with the same run there. Options replace the recipe's values."""
     chosen = recipe_of(recipe, locals())
@@ -85,8 +86,9 @@ def run_train(
         raise InputError(
             "Training needs `out`, a folder for its checkpoints, and 0 to 100 test views."
         )
-    if data and Path(data).expanduser().resolve() in out.resolve().parents:
-        raise InputError(f"{out} would become a class of {data}. Use an --out outside it.")
+    is_folder = str(data).casefold() not in CIFAR
+    if data and is_folder and Path(data).expanduser().resolve() in out.path.resolve().parents:
+        raise InputError(f"{out.path} would become a class of {data}. Use an --out outside it.")
     if isinstance(chosen, PatchRecipe):
         from neurocomp.workflows.train_unsupervised import train_on_patches
 
@@ -121,7 +123,7 @@ def run_train(
         data_hash = digest(classes.names, training.labels, training.pixels)
         run = fields | {"data": data_hash, "precision": precision, "processes": processes.n}
         run["compile"] = compile
-        state = resume(out, run, [MODEL_FILE, "result.json"])
+        state = resume(out.path, run, [MODEL_FILE, JSON_FILE])
         notes = [*classes.notes, *[f"It went on from step {state.step:,}."] * (state.step > 0)]
         processes.wait()  # so that all have read the checkpoint before it is replaced
 
@@ -132,11 +134,11 @@ def run_train(
             torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
         ):
             trainer = Trainer(chosen, len(classes.names), processes, precision == "bf16", compile)
-            trainer.fit(batches, state, out / CHECKPOINT_FILE, progress)
+            trainer.fit(batches, state, out.path / CHECKPOINT_FILE, progress)
             if processes.rank == 0:
                 size = chosen.crop or max(training.pixels.shape[1:3])
                 card = Card(architecture, classes.names, size, fields, data_hash)
-                write_network(out / MODEL_FILE, card, trainer.network.state_dict())
+                write_network(out.stage / MODEL_FILE, card, trainer.network.state_dict())
             top1 = top5 = np.nan
             if chosen.cross_entropy:
                 top1, top5 = trainer.test(classes.test, test_views, progress)

@@ -10,6 +10,7 @@ import torch
 
 from neurocomp.data.classes import load_labelled
 from neurocomp.data.datasets import PHOTOGRAPHS, sample_photographs
+from neurocomp.data.result_folder import JSON_FILE, ResultFolder
 from neurocomp.data.tensor_files import write_tensors
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, Card, write_network
 from neurocomp.networks.devices import pick_device
@@ -24,19 +25,19 @@ def train_on_patches(
     recipe: PatchRecipe,
     data: str | os.PathLike[str] | None,
     device_name: str,
-    out: Path,
+    out: ResultFolder,
     progress: Progress,
 ) -> dict[str, Any]:
-    """Write the model to `out`. Returns the fields of the result that apply."""
+    """Write the model to the stage of `out`. Returns the fields of the result that apply."""
     device, started = pick_device(device_name), time.monotonic()
     images = sample_photographs() if data is None else load_labelled(data)
-    state = resume(out, settings_of(recipe) | {"data": images.digest}, [MODEL_FILE, "result.json"])
+    state = resume(out.path, settings_of(recipe) | {"data": images.digest}, [MODEL_FILE, JSON_FILE])
     patches = sample_patches(images, recipe)
-    write_tensors(out / CHECKPOINT_FILE, {}, KIND, state=msgspec.json.encode(state).decode())
+    write_tensors(out.path / CHECKPOINT_FILE, {}, KIND, state=msgspec.json.encode(state).decode())
     with torch.random.fork_rng([device] * (device.type == "cuda")), torch.enable_grad():
         network, errors = train_greedily(patches, recipe, device, progress)
     card = Card(recipe.architecture, (), recipe.patch, settings_of(recipe), images.digest)
-    write_network(out / MODEL_FILE, card, network.state_dict())
+    write_network(out.stage / MODEL_FILE, card, network.state_dict())
     return {
         "data": PHOTOGRAPHS if data is None else Path(data).resolve().name,
         "n_training": recipe.patches,
