@@ -12,6 +12,7 @@ from neurocomp.data.arrays import matches, name_splits
 from neurocomp.data.rdm_files import load_rdms
 from neurocomp.data.rdms import RDMs
 from neurocomp.data.result_folder import ResultFolder
+from neurocomp.errors import InputError
 from neurocomp.networks.network import Network
 from neurocomp.progress import is_first_process, silent
 from neurocomp.report.folder import write_files
@@ -61,6 +62,7 @@ def _with_out(
 
     @functools.wraps(workflow)
     def command(*args: Any, out: Out = None, **options: Any) -> R:
+        _require_single_values(signature, options)
         if out is None:
             return workflow(*args, **options)
         path = Path(out).expanduser()
@@ -81,6 +83,15 @@ def _with_out(
     out = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Out)
     command.__signature__ = signature.replace(parameters=[*parameters, out])  # type: ignore[attr-defined]
     return command
+
+
+def _require_single_values(signature: inspect.Signature, options: Mapping[str, Any]) -> None:
+    """Refuse a list for an option that takes one name or number."""
+    single = [kind | None for kind in (str, int, float)] + [str, int, float]
+    for name, value in options.items():
+        is_single = name in signature.parameters and signature.parameters[name].annotation in single
+        if is_single and isinstance(value, list | tuple | set):
+            raise InputError(f"{name} takes one value, not {value}. Run the command for each.")
 
 
 def _paths(option: Any) -> Iterator[Path]:

@@ -84,8 +84,8 @@ def test_an_image_may_be_missing_from_a_run_and_be_named_by_its_file(files, ampl
 def test_bad_input_is_named(files):
     events = pd.read_csv(files["events"][0], sep="\t")
     cases = {
-        "does not go with": {"events": files["events"][::-1]},
-        "once for each run": {"confounds": files["confounds"][0]},
+        "does not go with": {"events": files["events"][0]},
+        "once for each run": {"confounds": np.ones((N_VOLUMES, 2))},
         "Onsets are seconds": {"events": events.assign(onset=1000 * events.onset)},
         "cat, twin cannot|twin, cat cannot": {
             "events": pd.concat(

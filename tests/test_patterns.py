@@ -157,9 +157,11 @@ def test_a_planted_region_is_found(cli, rng, tmp_path):
     betas[2:6, 8:12, 3:7] += rng.normal(size=(4, 4, 4, 4)) @ features.T
     np.save(tmp_path / "true.npy", pdist(features, "cosine"))
     np.save(tmp_path / "layers.npy", rng.random((2, 190)))
-    options = ["--responses", save_volume(tmp_path / "betas.nii.gz", betas), "--radius", 4]
+    options = ["--responses", save_volume(tmp_path / "betas.nii.gz", betas)]
     options += ["--model-rdms", tmp_path / "true.npy", "--model-rdms", tmp_path / "layers.npy"]
-    true, *noise = cli("searchlight", *options, "--out", tmp_path / "out", "--json")["maps"]
+    true, *noise = cli("searchlight", *options, "--radius", 4, "--out", tmp_path / "out", "--json")[
+        "maps"
+    ]
     i, j, k, _ = np.linalg.solve(AFFINE, [*true["peak_mm"], 1])
     assert 2 <= i < 6 and 8 <= j < 12 and 3 <= k < 7 and true["peak"] > 0.6 > 2 * noise[0]["peak"]
     found = nib.load(tmp_path / "out/maps/true.nii.gz")

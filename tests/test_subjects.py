@@ -42,7 +42,6 @@ def test_sessions_are_averaged_and_reported(brain):
         named("RDM", "RDM", "RDM", "RDM"),
         described(roi=["IT"] * 4),
         [RDMs(row[None], ("hIT",)) for row in VALUES],
-        [VALUES[:2], VALUES[2:]],
     ],
 )
 def test_rdms_that_name_no_subject_are_one_each(brain):
@@ -57,7 +56,7 @@ def test_rdms_that_name_no_subject_are_one_each(brain):
         (named("V1 | p", "V1 | q", "IT | p", "IT | q"), "mixes V1, IT"),
         (named("V1 | p", "IT | p"), "mixes V1, IT"),
         (described(slice(2), roi=["V1", "IT"]), "mixes V1, IT"),
-        (described(subj=[1, 1, 2, 2], time=[0, 1, 0, 1]), "named subject 1, subject 2"),
+        (described(subj=[1, 1, 2, 2], time=[0, 1, 0, 1]), "which are times"),
         ([described(k, {"subj": 1}) for k in (0, 1)], "named subject 1"),
     ],
 )

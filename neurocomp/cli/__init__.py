@@ -18,7 +18,7 @@ from neurocomp.cli import (
     sweep,
     train,
 )
-from neurocomp.cli.running import ManyValues
+from neurocomp.cli.running import Command
 from neurocomp.version import __version__
 
 app = typer.Typer(
@@ -59,9 +59,7 @@ _COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
 }
 for panel, commands in _COMMANDS.items():
     for name, command in commands.items():
-        app.command(
-            name, cls=ManyValues if name in ("glm", "prf-fit") else None, rich_help_panel=panel
-        )(command)
+        app.command(name, cls=Command, rich_help_panel=panel)(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -55,10 +55,9 @@ CONDITIONS = "A table of the image, and the run, of each volume or row of the re
 _MASK = "Brain images: a mask, a folder or quoted pattern of masks named by area, or an atlas."
 Responses = Annotated[
     list[str] | None,
-    option(DATA, "FILE[:NAME]", "A row or volume an image, as from `glm`. One for each subject."),
+    option(DATA, "FILE[:NAME]", "A row or volume an image, as from `glm`. Of one subject or more."),
 ]
 Conditions = Annotated[list[str] | None, option(DATA, "FILE", CONDITIONS)]
-Mask = Annotated[str | None, option(DATA, "FILE[:ATLAS]", _MASK)]
 Masks = Annotated[
     list[str] | None, option(DATA, "FILE[:ATLAS]", f"{_MASK} For all subjects, or for each.")
 ]

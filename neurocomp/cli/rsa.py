@@ -8,7 +8,15 @@ Roi = Annotated[
 ]
 Brain = Annotated[
     list[str] | None,
-    o.option(o.DATA, "FILE[:NAME]", "Your own RDMs, one a subject. Repeat for several files."),
+    o.option(o.DATA, "FILE[:NAME]", "Your own RDMs, of subjects and their sessions."),
+]
+BrainAxis = Annotated[
+    str | None,
+    o.option(
+        o.DATA,
+        "WHAT",
+        "What a file's RDMs are, if it does not say: subjects, sessions, times, regions.",
+    ),
 ]
 BrainDistance = Annotated[
     str,
@@ -32,6 +40,7 @@ def command(
     roi: Roi = None,
     images: o.Images = None,
     brain: Brain = None,
+    brain_axis: BrainAxis = None,
     responses: o.Responses = None,
     conditions: o.Conditions = None,
     mask: o.Masks = None,

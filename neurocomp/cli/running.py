@@ -6,7 +6,8 @@ import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
-from typing import Any
+from itertools import islice
+from typing import Any, NoReturn
 
 import typer
 from rich import progress as bars
@@ -17,19 +18,40 @@ from neurocomp.errors import InputError
 from neurocomp.progress import Progress, is_first_process
 
 
-class ManyValues(TyperCommand):
-    """A command whose repeatable options also take several values, as in `--bold run*.nii`."""
+class Command(TyperCommand):
+    """A command that drops no value.
+
+    An option that can be repeated also takes several values at once, as in `--bold run*.nii`. Any
+    other option is refused if it is given twice with different values.
+    """
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        repeatable = {name for option in self.params if option.multiple for name in option.opts}
-        spelled, option = list[str](), None
-        for word in args:
-            if word.startswith("-"):
-                option = word.partition("=")[0]
-            elif option in repeatable and spelled[-1] != option:
-                spelled.append(option)
+        options = {
+            name: option
+            for option in self.params
+            for name in (*option.opts, *option.secondary_opts)
+            if name.startswith("-")
+        }
+        spelled, given, words, repeated = list[str](), dict[Any, str](), iter(args), None
+        for word in words:
+            name, has_value, value = word.partition("=")
+            if (option := options.get(name)) is None:
+                repeated = None if word.startswith("-") else repeated
+                spelled += [repeated, word] if repeated else [word]
+                continue
             spelled.append(word)
+            if not has_value and not getattr(option, "is_flag", False):
+                spelled += (values := [*islice(words, 1)])
+                value = "".join(values)
+            repeated, setting = name if option.multiple else None, f"{name} {value}".strip()
+            if not option.multiple and given.setdefault(option, setting) != setting:
+                _fail(f"{given[option]} and {setting} contradict each other. Give one of them.")
         return super().parse_args(ctx, spelled)
+
+
+def _fail(message: object) -> NoReturn:
+    typer.echo(f"Error: {message}", err=True)
+    raise typer.Exit(2)
 
 
 def run(function: str, options: dict[str, Any]) -> None:

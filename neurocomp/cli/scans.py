@@ -14,7 +14,7 @@ Tr = Annotated[
 ]
 Folder = Annotated[Path, o.option(o.OUTPUT, "DIR", "Write the results here.")]
 
-Events = Annotated[list[str], o.option(o.DATA, "FILE...", "BIDS events, in the order of the runs.")]
+Events = Annotated[list[str], o.option(o.DATA, "FILE...", "A table of BIDS events for each run.")]
 Confounds = Annotated[
     list[str] | None, o.option(o.DATA, "FILE...", "A table for each run, such as fMRIPrep's.")
 ]
@@ -47,10 +47,9 @@ Shape = Annotated[str, o.option(MODEL, "NAME", "gaussian, or css: with compressi
 Hrf = Annotated[str, o.option(MODEL, "HOW", "estimate, or spm: SPM's canonical one.")]
 
 Betas = Annotated[
-    str,
+    list[str],
     o.option(o.DATA, "FILE", "responses.h5 of `neurocomp glm`, or NIfTI with a volume an image."),
 ]
-Conditions = Annotated[str | None, o.option(o.DATA, "FILE", o.CONDITIONS)]
 Sphere = Annotated[float, o.option(o.STATISTICS, "MM", "Of each sphere.")]
 MinVoxels = Annotated[int, o.option(o.STATISTICS, "N", "A sphere with fewer gets no score.")]
 SphereDistance = Annotated[str, o.option(o.STATISTICS, "NAME", "correlation, cosine or euclidean.")]
@@ -61,7 +60,7 @@ def glm_command(
     events: Events,
     out: Folder,
     confounds: Confounds = None,
-    mask: o.Mask = None,
+    mask: o.Masks = None,
     tr: Tr = None,
     start_time: StartTime = None,
     condition: Condition = None,
@@ -81,7 +80,7 @@ def prf_fit_command(
     radius: Extent,
     out: Folder,
     tr: Tr = None,
-    mask: o.Mask = None,
+    mask: o.Masks = None,
     aperture_axes: Axes = "tyx",
     model: Shape = "gaussian",
     hrf: Hrf = "estimate",
@@ -95,8 +94,8 @@ def prf_fit_command(
 
 def searchlight_command(
     responses: Betas,
-    conditions: Conditions = None,
-    mask: o.Mask = None,
+    conditions: o.Conditions = None,
+    mask: o.Masks = None,
     images: o.Images = None,
     dataset: o.Dataset = None,
     model: o.Models = None,

@@ -44,6 +44,14 @@ def align(sources: Mapping[str, RDMs], images: Images | None) -> tuple[dict[str,
             f"{named[0]} and {listing(moved)} order the images differently, and not every input "
             "has such labels to say which order it follows. Label all, or use one order."
         )
+    if by_position and len(sizes) > 1:
+        for name in [first, *by_position]:
+            if name in sources and (sources[name].was_sorted or _is_shuffled(keys.get(name, ()))):
+                raise InputError(
+                    f"The images of {name} seem to have been sorted, and no labels say which order "
+                    "the other inputs follow. Label the images of every input, as rsatoolbox does "
+                    "by a pattern descriptor `image`, or save the RDMs before sorting."
+                )
     labels = labelled.get(first) or counting_labels(max(sizes.values()))
     aligned = {
         name: replace(rdms.subset(orders[name]) if name in moved else rdms, labels=labels)
@@ -73,6 +81,11 @@ def is_counting(keys: Sequence[str]) -> bool:
     """Whether these are the labels that pandas, R or MATLAB make up: 0, 1, 2 or V1, V2, V3."""
     numbers = [re.sub(r"^(v|x|var)", "", key.casefold()) for key in keys]
     return any(numbers == [str(k + start) for k in range(len(keys))] for start in (0, 1))
+
+
+def _is_shuffled(keys: Sequence[str]) -> bool:
+    """Whether these are the numbers 0, 1, 2 or 1, 2, 3, out of their order."""
+    return not is_counting(keys) and is_counting(sorted(keys, key=natural_key))
 
 
 def positions(

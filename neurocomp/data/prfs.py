@@ -34,6 +34,7 @@ _LABELS = {
     "voxel": ("voxels", "voxelid", "vertex", "id"),
     "roi": ("area", "region", "varea", "roiname", "visualarea", *_NSD_AREAS),
     "hemisphere": ("hemi",),
+    "subject": ("sub", "subj", "participant"),
     "grid": (),
     "formatversion": (),
 }
@@ -49,6 +50,7 @@ class PRFs:
     place: Voxels | None = None
     other_columns: dict[str, tuple[str, ...]] = field(default_factory=dict)  # if no `voxels`
     order: Order | None = None  # in which the language that wrote them flattens a volume
+    subjects: tuple[str, ...] = ()  # of each voxel, if a column states it
 
 
 def load_prfs(
@@ -76,7 +78,8 @@ def load_prfs(
             if len(grids) > 1:
                 raise InputError(f"It mixes the grids {listing(sorted(grids), 2)}.")
             place = Voxels.labelled(parse_grid(*grids), prfs.voxels, "the pRFs")
-    return replace(prfs, place=place, order=flattening_order(source))
+    subjects = columns.text("subject") if "subject" in columns else ()
+    return replace(prfs, place=place, order=flattening_order(source), subjects=subjects)
 
 
 def _read(source: Any, convention: str, spellings: Spellings) -> tuple[Columns, Voxels | None]:

@@ -11,8 +11,10 @@ import numpy as np
 
 from neurocomp.data.alignment import align, is_counting
 from neurocomp.data.arrays import flatten, is_text_file, read_variables, split_name
-from neurocomp.data.hdf5 import as_text, from_rsatoolbox
+from neurocomp.data.hdf5 import as_text
+from neurocomp.data.identity import field_named
 from neurocomp.data.images import counting_labels
+from neurocomp.data.rdm_descriptors import described, from_rsatoolbox
 from neurocomp.data.rdm_limits import require_rdm_file
 from neurocomp.data.rdm_text import rdms_from_cells
 from neurocomp.data.rdms import RDMs, condensed_rdms
@@ -51,7 +53,10 @@ def _load_file(path: Path, name: str | None, n_images: int | None) -> RDMs:
     if "dissimilarities" in content and "pattern_descriptors" in content:
         return _named(from_rsatoolbox(content), name)
 
-    variables = dict(flatten(content))
+    # Cells that each hold a struct of RDMs are the layers of one model, and stay together.
+    stacks = {k: v for k, v in content.items() if isinstance(v, list) and _is_stack(v)}
+    variables = dict(flatten({k: v for k, v in content.items() if k not in stacks})) | stacks
+    vectors = {k: variables.pop(k) for k in [*variables] if _is_descriptor(k, variables[k])}
     numeric = [k for k, v in variables.items() if not _is_labels(k, v) and _holds_numbers(v)]
     if not numeric:
         raise InputError(f"It holds no array of numbers, only: {listing(variables)}.")
@@ -68,8 +73,24 @@ def _load_file(path: Path, name: str | None, n_images: int | None) -> RDMs:
     foreign = set().union(*map(_words, numeric)) - own
     beside = {k: v for k, v in variables.items() if not _words(k) & foreign}
     closest = {k: v for k, v in beside.items() if _words(k) & own}
-    rdms = _named(_parse(variables[variable], n_images), name)
-    return _labelled(_labelled(rdms, closest), beside)
+    rdms = _parse(variables[variable], n_images)
+    vectors = {k: v for k, v in vectors.items() if not _words(k) & foreign}
+    return _labelled(_labelled(_named(_described(rdms, vectors), name), closest), beside)
+
+
+def _is_descriptor(key: str, value: Any) -> bool:
+    """Whether a variable, such as `subjects` or `times`, says something of each RDM."""
+    items = value if isinstance(value, list) else [value] if np.ndim(value) == 0 else value[:1]
+    return bool(field_named(key.rpartition(".")[2])) and all(map(np.isscalar, items))
+
+
+def _described(rdms: RDMs, variables: Mapping[str, Any]) -> RDMs:
+    """With those of the variables that have one value, or one for each RDM, as descriptors."""
+    descriptors = {}
+    for key, value in variables.items():
+        if _is_descriptor(key, value) and len(texts := as_text(np.ravel(value))) in (1, len(rdms)):
+            descriptors[key.rpartition(".")[2]] = texts * (len(rdms) // len(texts))
+    return described(rdms, descriptors) if descriptors else rdms
 
 
 def _words(variable: str) -> set[str]:
@@ -106,6 +127,11 @@ def _holds_numbers(value: Any) -> bool:
 
 def _parse(value: Any, n_images: int | None) -> RDMs:
     """From an array, a cell array, or the MATLAB toolbox's struct with `RDM` and `name`."""
+    if isinstance(value, dict) and "RDM" not in value:  # a struct around the one that has `RDM`
+        inner = [x for x in value.values() if _holds_struct(x)]
+        if len(inner) != 1:
+            raise InputError(f"Of the fields {listing(value)}, one must hold RDMs.")
+        return _parse(inner[0], n_images)
     if isinstance(value, dict) and all(
         isinstance(field, list) and len(field) == len(value["RDM"]) for field in value.values()
     ):
@@ -113,19 +139,44 @@ def _parse(value: Any, n_images: int | None) -> RDMs:
     if isinstance(value, dict):
         rdms = _labelled(_parse(value["RDM"], n_images), {**value, "name": None})
         names = np.atleast_1d(np.array(value.get("name", []), dtype=object))
-        return replace(rdms, names=as_text(names)) if len(names) == len(rdms) else rdms
+        if len(names) == len(rdms):
+            rdms = replace(rdms, names=as_text(names))
+        return _described(rdms, value)
     if isinstance(value, list):
-        parts = [_parse(item, n_images) for item in value]
-        if len(sizes := {part.n_images for part in parts}) > 1:
-            raise InputError(f"Its RDMs differ in size: {listing(sorted(sizes))} images.")
-        if any(part.labels for part in parts):
-            parts = [*align({f"RDM {k}": x for k, x in enumerate(parts, 1)}, None)[0].values()]
-        values = np.concatenate([part.values for part in parts])
-        if isinstance(value[0], dict) and all("name" in item for item in value):
-            return RDMs(values, tuple(name for x in parts for name in x.names), parts[0].labels)
-        return RDMs(values, counting_labels(len(values)), parts[0].labels)
+        return _stacked([_parse(item, n_images) for item in value])
     values = condensed_rdms(np.asarray(value), n_images)
     return RDMs(values, counting_labels(len(values)))
+
+
+def _holds_struct(value: Any) -> bool:
+    """Whether a struct with the field `RDM` lies in `value`, at any depth."""
+    if isinstance(value, dict):
+        return "RDM" in value or any(map(_holds_struct, value.values()))
+    return isinstance(value, list) and any(map(_holds_struct, value))
+
+
+def _is_stack(cells: list[Any]) -> bool:
+    """Whether each cell nests just one struct of RDMs."""
+    return all(
+        isinstance(cell, dict) and sum(map(_holds_struct, cell.values())) == 1 for cell in cells
+    )
+
+
+def _stacked(parts: list[RDMs]) -> RDMs:
+    """The RDMs of the cells of a cell array, or of the structs of a struct array, as one stack."""
+    if len(sizes := {part.n_images for part in parts}) != 1:
+        raise InputError(f"Its RDMs differ in size: {listing(sorted(sizes))} images.")
+    if any(part.labels for part in parts):
+        parts = [*align({f"RDM {k}": x for k, x in enumerate(parts, 1)}, None)[0].values()]
+    values = np.concatenate([part.values for part in parts])
+    shared = [key for key in parts[0].descriptors if all(key in x.descriptors for x in parts)]
+    descriptors = {key: sum((part.descriptors[key] for part in parts), ()) for key in shared}
+    names = tuple(name for part in parts for name in part.names)
+    if any(part.names == counting_labels(len(part)) for part in parts):
+        names = counting_labels(len(values))
+        if len(parts) > 1 and len(values) > len(parts):  # two axes, of which neither has a name
+            descriptors["cell"] = tuple(str(k) for k, x in enumerate(parts) for _ in x.names)
+    return RDMs(values, names, parts[0].labels, descriptors=descriptors)
 
 
 def _named(rdms: RDMs, name: str | None) -> RDMs:
@@ -133,5 +184,6 @@ def _named(rdms: RDMs, name: str | None) -> RDMs:
     if name is None:
         return rdms
     parts = [[own, *map(str.strip, own.split("|"))] for own in rdms.names]
+    parts = [[*own, *(x.removeprefix("Time: ") for x in own)] for own in parts]
     name = choose("RDM", name, dict.fromkeys(part for own in parts for part in own))
     return rdms.select([k for k, own in enumerate(parts) if name in own])

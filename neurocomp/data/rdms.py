@@ -1,7 +1,7 @@
 """Labelled RDMs, and the check that an array really holds some."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -18,6 +18,9 @@ class RDMs:
     names: tuple[str, ...]  # of the RDMs
     labels: tuple[str, ...] | None = None  # of the images, where known
     distance: str | None = None
+    # Each RDM's "subject", "session", "run", "region" and "time", as far as its file states them.
+    descriptors: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    was_sorted: bool = False  # whether its file shows that the images left their first order
 
     def __post_init__(self) -> None:
         if self.values.ndim != 2 or len(self.values) != len(self.names):
@@ -48,7 +51,10 @@ class RDMs:
     def select(self, rows: Sequence[int]) -> "RDMs":
         """Some of the RDMs."""
         return replace(
-            self, values=self.values[list(rows)], names=tuple(self.names[k] for k in rows)
+            self,
+            values=self.values[list(rows)],
+            names=tuple(self.names[k] for k in rows),
+            descriptors={key: tuple(x[k] for k in rows) for key, x in self.descriptors.items()},
         )
 
     def subset(self, images: Sequence[int]) -> "RDMs":

@@ -12,6 +12,8 @@ import numpy as np
 from neurocomp.data.arrays import flatten, is_text_file, read_variables, split_name
 from neurocomp.data.columns import frame_as_text
 from neurocomp.data.grids import Voxels
+from neurocomp.data.hdf5 import read_attributes
+from neurocomp.data.identity import Identity, identity_of_path, identity_of_rows, without_entities
 from neurocomp.data.response_arrays import responses_of_arrays
 from neurocomp.data.response_tables import responses_of_text
 from neurocomp.data.responses import MAX_RESPONSES, Responses
@@ -32,6 +34,18 @@ def load_responses(source: Any, within: Voxels | None = None, what: str = "") ->
         return _from_scans(paths, within, what)
     found = source if isinstance(source, Responses) else _read(source)
     return responses_within(found, within, what)
+
+
+def stated_identity(source: Any) -> tuple[Identity, Any]:
+    """Whose responses a table or a file of `glm` says it holds, and what to read them from later.
+
+    A table has to be read for this, and is then returned as Responses.
+    """
+    if isinstance(source, str | os.PathLike) and not is_text_file(path := split_name(source)[0]):
+        attributes = read_attributes(path)
+        return Identity(**{x: attributes[x] for x in vars(Identity()) if x in attributes}), source
+    responses = load_responses(source)
+    return identity_of_rows(responses.descriptors), responses
 
 
 def _read(source: Any) -> Responses:
@@ -60,7 +74,11 @@ def _from_scans(paths: Sequence[Path], within: Voxels | None, what: str) -> Resp
         if (table := scan.paths[0].with_name(f"{scan.name}_conditions.tsv")).is_file():
             part = part.described(table)
         elif scan.n_volumes == 1 and not _NUMBERED_FILE.fullmatch(scan.name):
-            part = replace(part, images=(scan.name,))
+            part = replace(part, images=(without_entities(scan.name, bids_only=True),))
+        if scan.n_volumes == 1:
+            identity = identity_of_path(scan.paths[0], bids_only=True)
+            run = f"{identity.session} {identity.run}".strip()
+            part = replace(part, runs=part.runs or (run,) if run else part.runs)
         parts.append(part)
     if len({not part.images for part in parts}) > 1:
         bare = (scan.name for scan, part in zip(scans, parts, strict=True) if not part.images)
@@ -70,5 +88,10 @@ def _from_scans(paths: Sequence[Path], within: Voxels | None, what: str) -> Resp
     images = tuple(label for part in parts for label in part.images or ())
     runs = tuple(run for part in parts for run in part.runs or ())
     return Responses(
-        values, images or None, None, True, runs if len(runs) == len(values) else None, place
+        values,
+        images or None,
+        None,
+        runs=runs if len(runs) == len(values) else None,
+        place=place,
+        descriptors=parts[0].descriptors if len(parts) == 1 else {},
     )

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from neurocomp.data import conditions
+from neurocomp.data.conditions import Conditions, load_conditions
 from neurocomp.data.grids import Voxels
+from neurocomp.data.identity import Identity
 from neurocomp.data.tables import is_missing
 from neurocomp.errors import InputError
 
@@ -28,6 +29,12 @@ class Responses:
     def turned(self) -> "Responses":
         return Responses(self.values.T, self.voxels, self.images, self.oriented)
 
+    def of(self, identity: Identity) -> "Responses":
+        """With the subject and session that `identity` knows, as the descriptors of every trial."""
+        known = {"subject": identity.subject, "session": identity.session}
+        descriptors = {name: (text,) * len(self.values) for name, text in known.items() if text}
+        return replace(self, descriptors=descriptors)
+
     def at(self, columns: np.ndarray) -> "Responses":
         """Some of the voxels, of responses that have a place."""
         assert self.place
@@ -35,7 +42,7 @@ class Responses:
 
     def described(self, source: Any) -> "Responses":
         """With the images and runs of a table of conditions, less the rows that it calls n/a."""
-        table = conditions.load_conditions(source)
+        table = source if isinstance(source, Conditions) else load_conditions(source)
         images, runs = table.images, table.runs
         turn = not self.oriented and len(images) != len(self.values)
         if len(images) != len((found := self.turned() if turn else self).values):
@@ -47,4 +54,8 @@ class Responses:
             images=tuple(compress(images, named)),
             runs=runs and tuple(compress(runs, named)),
             oriented=True,
+            descriptors={
+                name: tuple(compress(values, named))
+                for name, values in (table.descriptors | found.descriptors).items()
+            },
         )

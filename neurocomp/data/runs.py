@@ -31,6 +31,7 @@ class Run:
     load: Callable[[], np.ndarray]
     start_time: float = 0  # seconds: when the first volume counts as taken
     onsets: np.ndarray | None = None  # seconds: of each volume, if BIDS's VolumeTiming lists them
+    path: Path | None = None  # of a brain image, or of its first hemisphere
 
     def times(self, tr: float, start_time: float | None = None) -> np.ndarray:
         """When each volume counts as taken, in seconds. A `start_time` overrides the run's own."""
@@ -119,6 +120,7 @@ def load_runs(
             partial(scan.read, place.index),
             timing.start_time,
             None if tr else timing.onsets,
+            scan.paths[0],
         )
         for scan, timing in timings.items()
     ]

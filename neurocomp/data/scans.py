@@ -61,14 +61,15 @@ def find_scans(source: Any) -> tuple[list[Path], str | None]:
     if isinstance(source, str | os.PathLike):
         for path, name in name_splits(source):
             found = entries(path) if path.is_dir() else matches(path)
-            if scans := [x for x in found if _is_scan(x)]:
+            if scans := [x for x in found if is_scan(x)]:
                 return sorted(scans, key=lambda x: natural_key(str(x))), name
             if path.is_dir():
                 raise InputError(f"{path} holds no NIfTI, GIFTI or MGZ file.")
     return [], None
 
 
-def _is_scan(path: Path) -> bool:
+def is_scan(path: Path) -> bool:
+    """Whether a file is a brain image, by its name or by how it begins."""
     return not path.name.startswith(".") and bool(_SUFFIX.search(path.name) or is_morph_file(path))
 
 
@@ -115,6 +116,10 @@ def open_scans(paths: Sequence[Path]) -> list[Scan]:
             )
         scans.append(Scan(name, own, Surface(sides) if sides else grids[0], lengths[0], images))
     return scans
+
+
+def is_hemisphere(name: str) -> bool:
+    return bool(_HEMISPHERE.fullmatch(name))
 
 
 def stem_of(path: Path) -> str:

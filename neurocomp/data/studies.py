@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from neurocomp.data.alignment import is_counting, label_key, label_keys, positions
 from neurocomp.data.grids import Grid, Voxels
 from neurocomp.data.images import Images
-from neurocomp.data.masks import Mask
+from neurocomp.data.participants import Participant
 from neurocomp.data.patterns import Patterns, patterns_of
 from neurocomp.data.prfs import PRFs
-from neurocomp.data.response_files import load_responses
 from neurocomp.data.responses import Responses
 from neurocomp.data.volume_arrays import Order, flattening_order, place_of_list
 from neurocomp.errors import InputError
@@ -50,18 +48,18 @@ class Study:
 
 
 def own_subject(
-    name: str, images: Images, responses: Any, conditions: Any, prfs: PRFs | None, mask: Mask | None
+    person: Participant, images: Images, prfs: PRFs | None
 ) -> tuple[Subject, list[str]]:
     """A user's responses and pRFs, matched by place or label, and notes on what was assumed.
 
     Without `prfs`, which are then to be estimated, every voxel inside the mask is kept.
     """
+    mask = person.mask()
     within, what = (mask.place, "the mask") if mask else (prfs.place if prfs else None, "the pRFs")
-    given = load_responses(responses, within, what)
-    given = given if conditions is None else given.described(conditions)
+    given = person.responses(images, within, what)
     patterns = patterns_of(given, images.labels, len(images))
     if prfs:
-        order = flattening_order(responses)
+        order = flattening_order(person.parts[0].source.value)
         columns, rows, place, notes = _common_voxels(patterns.responses, prfs, order)
     else:
         columns = rows = np.arange(patterns.responses.values.shape[1])
@@ -86,7 +84,7 @@ def own_subject(
         patterns, responses=replace(given, values=patterns.responses.values[:, columns])
     )
     subject = Subject(
-        name,
+        person.name,
         values.means().astype(float),
         np.arange(len(images)),
         rois or ("all",) * len(rows),

@@ -48,5 +48,8 @@ def _write_responses(path: Path, responses: Responses, statistic: str) -> None:
         path,
         {"responses": responses.values},
         {name: x for name, x in labels.items() if x},
-        {"statistic": statistic} | ({"grid": str(place.grid)} if place else {}),
+        {"statistic": statistic}
+        | ({"grid": str(place.grid)} if place else {})
+        | {name: values[0] for name, values in responses.descriptors.items()},
+        version=2,
     )

@@ -1,19 +1,20 @@
 """Subjects' response patterns as RDMs."""
 
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
+from neurocomp.data.alignment import align
 from neurocomp.data.images import Images
-from neurocomp.data.masks import Mask, load_mask
-from neurocomp.data.patterns import Patterns, patterns_of
+from neurocomp.data.participants import Participant, find_participants
+from neurocomp.data.patterns import Patterns
 from neurocomp.data.rdms import RDMs
-from neurocomp.data.response_files import load_responses
 from neurocomp.errors import InputError, about, choose, listing
 from neurocomp.progress import Progress
 from neurocomp.rsa.patterns import NOISE_DISTANCES, noise_distances
 from neurocomp.stats.distances import DISTANCES, blockwise_distances
-from neurocomp.workflows import inputs
 
 
 def brain_rdms(
@@ -29,39 +30,44 @@ def brain_rdms(
     distance = choose("brain distance", distance, (*DISTANCES, *NOISE_DISTANCES))
     if roi and mask is None:
         raise InputError("With --responses, --roi picks an area of --mask, which is not given.")
-    subjects, rdms, notes = inputs.subjects(responses), dict[str, RDMs](), []
-    tables = inputs.for_each(conditions, subjects, "--conditions")
-    masks = inputs.for_each(mask, subjects, "--mask")
-    for (name, source), table, area in zip(subjects.items(), tables, masks, strict=True):
-        progress("Brain RDMs", len(rdms), len(subjects))
-        with about(name):
-            voxels = None if area is None else load_mask(area)
-            patterns = load_patterns(
-                source, table, voxels.only(roi) if voxels and roi else voxels, images
-            )
-            if voxels and not roi and len(areas := set(voxels.rois)) > 1:
-                notes.append(
-                    f"The mask's areas {listing(sorted(areas), 4)} were pooled; see --roi."
-                )
-            values, n_voxels = _distances(patterns, distance)
-            rdms[name] = RDMs(values[None], ("1",), patterns.labels, distance)
-        n_all = patterns.responses.values.shape[1]
-        own = [*patterns.notes, f"{distance} distances over {n_voxels} of {n_all} voxels."]
-        notes += [f"{name}: {note}" for note in own]
-    progress("Brain RDMs", len(rdms), len(subjects))
+    participants = find_participants(responses, conditions, mask)
+    rdms, notes = dict[str, RDMs](), []
+    for participant in participants:
+        progress("Brain RDMs", len(rdms), len(participants))
+        with about(participant.name):
+            rdms[participant.name], own = _subject_rdm(participant, roi, distance, images)
+        notes += [f"{participant.name}: {note}" for note in own]
+    progress("Brain RDMs", len(rdms), len(participants))
     return rdms, list(dict.fromkeys(notes))
 
 
-def load_patterns(
-    source: Any, conditions: Any, mask: Mask | None, images: Images | None
-) -> Patterns:
-    responses = load_responses(source, mask.place if mask else None, "the mask")
-    if mask and not responses.place:
-        raise InputError("--mask goes with brain images. Leave unwanted voxels out of a table.")
-    responses = responses if conditions is None else responses.described(conditions)
-    return patterns_of(
-        responses, images.labels if images else None, len(images) if images else None
-    )
+def _subject_rdm(
+    participant: Participant, roi: str | None, distance: str, images: Images | None
+) -> tuple[RDMs, list[str]]:
+    """The mean of the sessions' RDMs, or one RDM of all trials if a session alone gives none."""
+    if len(sessions := participant.sessions()) == 1:
+        return _rdm(participant, roi, distance, images)
+    try:
+        rdms, notes = zip(*(_rdm(x, roi, distance, images) for x in sessions), strict=True)
+        aligned = align({f"session {k}": x for k, x in enumerate(rdms, 1)}, images)[0].values()
+    except InputError:  # as when the sessions show different images; any other fault recurs
+        rdm, own = _rdm(participant, roi, distance, images)
+        return rdm, [f"The trials of {len(sessions)} sessions make one RDM.", *own]
+    mean = replace(next(iter(aligned)), values=np.mean([x.values for x in aligned], axis=0))
+    return mean, [f"The RDMs of {len(sessions)} sessions were averaged.", *chain(*notes)]
+
+
+def _rdm(
+    participant: Participant, roi: str | None, distance: str, images: Images | None
+) -> tuple[RDMs, list[str]]:
+    mask = participant.mask()
+    patterns = participant.patterns(images, mask.only(roi) if mask and roi else mask)
+    values, n_voxels = _distances(patterns, distance)
+    n_all = patterns.responses.values.shape[1]
+    notes = [*patterns.notes, f"{distance} distances over {n_voxels} of {n_all} voxels."]
+    if mask and not roi and len(areas := set(mask.rois)) > 1:
+        notes.append(f"The mask's areas {listing(sorted(areas), 4)} were pooled; see --roi.")
+    return RDMs(values[None], ("1",), patterns.labels, distance), notes
 
 
 def _distances(patterns: Patterns, distance: str) -> tuple[np.ndarray, int]:

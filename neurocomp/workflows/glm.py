@@ -1,22 +1,18 @@
 """`neurocomp glm`: BOLD runs and events to a response for each image and voxel."""
 
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from neurocomp.data.acquisitions import for_each_run, open_runs, refuse_copies
 from neurocomp.data.alignment import label_key
 from neurocomp.data.cache import digest
 from neurocomp.data.events import Events, load_confounds, load_events, spell_alike
 from neurocomp.data.images import natural_key
-from neurocomp.data.masks import load_mask
 from neurocomp.data.responses import MAX_RESPONSES, Responses
-from neurocomp.data.runs import Run, load_runs
 from neurocomp.errors import InputError, about, choose, listing
 from neurocomp.glm import HRFS, design_matrix, design_variance, fit_run
 from neurocomp.progress import Progress, silent
@@ -24,7 +20,6 @@ from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
 from neurocomp.workflows.result import Result
 
-_ENTITY = re.compile(r"(?<![a-z])(sub|ses|task|run)(?:-|_?(?=\d))0*([a-z0-9]+)")
 _SILENCE = 1  # seconds after an onset, in which BOLD shows nothing yet
 _WORST_VARIANCE = 8  # of an image's β in a run, over that in its best run
 
@@ -67,12 +62,11 @@ def run_glm(
     statistic, hrf = choose("statistic", statistic, ("t", "beta")), choose("HRF", hrf, HRFS)
     if regress and confounds is None:
         raise InputError("--regress picks columns of --confounds, which is not given.")
-    voxels = None if mask is None else load_mask(mask)
-    runs = load_runs(inputs.as_list(bold), tr, voxels, uneven=True)
+    runs, sources, identity, _ = open_runs(bold, tr, mask, uneven=True)
     if start_time is not None and not abs(start_time) < 60:
         raise InputError(f"start_time is seconds, and less than a minute, not {start_time}.")
     others = [*map(label_key, inputs.as_list(nuisance))]
-    logs = [load_events(x, condition, others) for x in _for_each_run(events, runs.runs, "--events")]
+    logs = [load_events(x, condition, others) for x in for_each_run(events, sources, "--events")]
     notes, spelling = [*runs.notes], spell_alike(logs)
     if n_unnamed := sum(log.n_unnamed for log in logs):
         notes.append(f"{n_unnamed} events name no condition, and count as baseline.")
@@ -82,7 +76,7 @@ def run_glm(
         raise InputError("Every condition is a --nuisance.")
 
     designs, used = [], dict[str, None]()
-    tables = _for_each_run(confounds, runs.runs, "--confounds")
+    tables = for_each_run(confounds, sources, "--confounds", shared=False)
     for run, log, table in zip(runs.runs, logs, tables, strict=True):
         with about(run.name):
             regressors, names = np.empty((run.n_volumes, 0)), list[str]()
@@ -105,9 +99,12 @@ def run_glm(
 
     betas, hashes, row = list[np.ndarray](), [], {name: k for k, name in enumerate(images)}
     sums, counts = np.zeros((2, len(images), runs.n_voxels), np.float32), np.zeros((len(images), 1))
+    contents: list[str] = []
     for run, (matrix, own), wanted in zip(runs.runs, designs, kept, strict=True):
         progress("Fitting runs", len(betas), len(designs))
-        hashes.append(digest(values := run.read(), matrix))
+        contents.append(digest(values := run.read()))
+        refuse_copies(sources, contents)
+        hashes.append(digest(contents[-1], matrix))
         found = fit_run(values, matrix, len(own))[:, [name in wanted for name in own]]
         sums[:, rows := [row[name] for name in wanted]] += found
         counts[rows] += 1
@@ -120,6 +117,7 @@ def run_glm(
     shown, run_labels = zip(*trials, strict=True)
     responses = Responses(combined, images, runs.voxels, place=runs.place)
     by_run = Responses(np.vstack(betas), shown, runs.voxels, runs=run_labels, place=runs.place)
+    responses, by_run = responses.of(identity), by_run.of(identity)
     if runs.place:
         responses, by_run = responses.at(np.flatnonzero(valid)), by_run.at(np.flatnonzero(valid))
     return GLMResult(
@@ -135,19 +133,6 @@ def run_glm(
         responses=responses,
         by_run=by_run,
     )
-
-
-def _for_each_run(option: Any, runs: Sequence[Run], name: str) -> list[Any]:
-    """In the order given, unless BIDS names say that the order is wrong."""
-    sources = inputs.for_each(
-        inputs.expanded(option), len(runs), name, "run", shared=name == "--events"
-    )
-    for run, source in zip(runs, sources, strict=True):
-        if isinstance(source, str | os.PathLike):
-            own, theirs = (dict(_ENTITY.findall(x.lower())) for x in (run.name, Path(source).name))
-            if any(own[key] != theirs[key] for key in own.keys() & theirs.keys()):
-                raise InputError(f"{source} does not go with {run.name}. Give {name} in its order.")
-    return sources
 
 
 def _check_timing(log: Events, times: np.ndarray, n_confounds: int) -> None:

@@ -5,15 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from neurocomp.data.acquisitions import for_each_run, open_runs, refuse_copies
 from neurocomp.data.apertures import load_apertures
 from neurocomp.data.cache import digest
 from neurocomp.data.grids import Voxels
-from neurocomp.data.masks import load_mask
-from neurocomp.data.runs import load_runs
 from neurocomp.errors import InputError, choose, require_positive
 from neurocomp.networks.settings import device_name
 from neurocomp.progress import Progress, silent
-from neurocomp.workflows import inputs
 from neurocomp.workflows.cluster import connect
 from neurocomp.workflows.provenance import provenance
 from neurocomp.workflows.result import Result
@@ -67,11 +65,10 @@ def run_prf_fit(
     )
     require_positive(radius=radius)
     device = device_name("cpu" if cluster and device == "auto" else device)
-    areas = None if mask is None else load_mask(mask)
-    runs = load_runs(inputs.as_list(bold), tr, areas)
+    runs, files, identity, areas = open_runs(bold, tr, mask)
     if runs.n_voxels * sum(run.n_volumes for run in runs.runs) > MAX_VALUES:
         raise InputError(f"The runs hold over {MAX_VALUES:,} values. Give a --mask.")
-    sources = inputs.for_each(inputs.expanded(apertures), len(runs.runs), "--apertures", "run")
+    sources = for_each_run(apertures, files, "--apertures", binding=["subject"])
     distinct = {id(x): x for x in sources}
     loaded = {key: load_apertures(source, aperture_axes) for key, source in distinct.items()}
     frames, aspects = zip(*(loaded[id(source)] for source in sources), strict=True)
@@ -95,6 +92,7 @@ def run_prf_fit(
         progress("Reading runs", len(values), len(runs.runs))
         values.append(run.read())
     progress("Reading runs", len(values), len(values))
+    refuse_copies(files, hashes := [*map(digest, values)])
     if not np.isfinite([x[0] for x in values]).all(axis=0).any():
         raise InputError("Every voxel is constant or has missing values.")
     extent = radius, radius * aspects[0]
@@ -129,6 +127,7 @@ def run_prf_fit(
     }
     columns |= {name: x[rows] for name, x in extras.items() if x is not None}
     columns |= {"grid": [str(place.grid)] * len(rows)} if place else {}
+    columns |= {"subject": [identity.subject] * len(rows)} if identity.subject else {}
     return PRFFitResult(
         model=model,
         n_runs=len(values),
@@ -142,7 +141,7 @@ def run_prf_fit(
         hrf={**fit.hrf._asdict(), "n_voxels": fit.hrf_voxels},
         notes=notes,
         provenance=provenance(
-            device=str(where), hashes={"bold": digest(*values), "apertures": digest(*frames)}
+            device=str(where), hashes={"bold": digest(*hashes), "apertures": digest(*frames)}
         ),
         prfs=columns,
         grid_r2=fit.grid_r2[rows],

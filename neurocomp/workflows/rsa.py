@@ -10,9 +10,11 @@ from neurocomp.data import catalogue
 from neurocomp.data.alignment import align
 from neurocomp.data.cache import cached, code_digest, digest
 from neurocomp.data.datasets import load_brain
+from neurocomp.data.identity import Identity
 from neurocomp.data.images import Images, ImageSource
-from neurocomp.data.rdm_files import RDMSource
+from neurocomp.data.rdm_files import RDMSource, load_rdms
 from neurocomp.data.rdms import RDMs
+from neurocomp.data.sources import Source, find_sources, require_distinct_files
 from neurocomp.data.subjects import one_per_subject
 from neurocomp.errors import InputError, choose, listing
 from neurocomp.networks.settings import Settings
@@ -63,6 +65,7 @@ def run_rsa(
     roi: str | None = None,
     images: ImageSource | None = None,
     brain: Several[RDMSource] = None,
+    brain_axis: str | None = None,
     responses: Any = None,
     conditions: Any = None,
     mask: Any = None,
@@ -106,6 +109,9 @@ def run_rsa(
         raise InputError("Give either --brain, which is RDMs, or --responses.")
     if not has_responses and (mask or conditions is not None or brain_distance != "correlation"):
         raise InputError("--mask, --conditions and --brain-distance go with --responses.")
+    if brain_axis and not has_rdms:
+        raise InputError("--brain-axis goes with --brain.")
+    origins = list[Source]()
     if has_rdms or has_responses:
         pictures = None
         if images is not None or dataset is not None:
@@ -115,8 +121,9 @@ def run_rsa(
             files, notes = brain_rdms(
                 responses, conditions, mask, roi, brain_distance, pictures, progress
             )
+            origins = [Source(None, name, Identity(subject=name)) for name in files]
         else:
-            files = rdm_files(brain, roi, pictures)
+            files, origins = rdm_files(brain, roi, pictures)
         name = listing(files, 3)
     else:
         name, entry = inputs.dataset_entry(dataset)
@@ -127,7 +134,7 @@ def run_rsa(
         caveats += [f"Your images stand in for those of {name}."] if images is not None else []
 
     names, given = sources.read(next(iter(files.values())).n_images)
-    subjects, given, assumptions = matched(files, given, pictures)
+    subjects, given, assumptions = matched(files, given, pictures, origins, brain_axis)
     notes += assumptions
     computed, history = sources.compute(names, pictures, progress)
     models, seeds = computed | given, sources.seeds(names)
@@ -171,20 +178,29 @@ def run_rsa(
     )
 
 
-def rdm_files(brain: Several[RDMSource], roi: str | None, images: Images | None) -> dict[str, RDMs]:
+def rdm_files(
+    brain: Several[RDMSource], roi: str | None, images: Images | None
+) -> tuple[dict[str, RDMs], list[Source]]:
+    """The RDMs of each value of --brain under a short name, and where each came from."""
     if roi is not None:
         raise InputError(f"--roi goes with --dataset. For your own data: --brain FILE:{roi}")
-    names, rdms = zip(*inputs.rdm_sources(brain, len(images) if images else None), strict=True)
-    return dict(zip(inputs.distinct(names), rdms, strict=True))
+    require_distinct_files(sources := find_sources(brain, "RDMs"), "--brain")
+    names = inputs.distinct([source.title for source in sources])
+    rdms = [load_rdms(source.value, len(images) if images else None) for source in sources]
+    return dict(zip(names, rdms, strict=True)), sources
 
 
 def matched(
-    brain: dict[str, RDMs], models: dict[str, RDMs], images: Images | None
+    brain: dict[str, RDMs],
+    models: dict[str, RDMs],
+    images: Images | None,
+    origins: Sequence[Source],
+    axis: str | None,
 ) -> tuple[RDMs, dict[str, RDMs], list[str]]:
     """One RDM a subject and the models, in one order of images, and notes on what was assumed."""
     titles = {file: "the brain data" + f" {file}" * (len(brain) > 1) for file in brain}
     aligned, by_position = align({titles[k]: rdms for k, rdms in brain.items()} | models, images)
-    subjects = one_per_subject({file: aligned.pop(title) for file, title in titles.items()})
+    subjects = one_per_subject({file: aligned.pop(x) for file, x in titles.items()}, origins, axis)
     notes = []
     if (n_rdms := sum(map(len, brain.values()))) > len(subjects):
         notes.append(f"Sessions were averaged: {n_rdms} RDMs gave {len(subjects)} subjects.")

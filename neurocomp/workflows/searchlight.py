@@ -10,7 +10,7 @@ from neurocomp.data.alignment import align
 from neurocomp.data.cache import digest
 from neurocomp.data.grids import Volume, Voxels
 from neurocomp.data.images import ImageSource
-from neurocomp.data.masks import load_mask
+from neurocomp.data.participants import find_participants
 from neurocomp.data.rdm_files import RDMSource
 from neurocomp.data.rdms import RDMs
 from neurocomp.data.result_folder import ResultFolder
@@ -22,7 +22,6 @@ from neurocomp.rsa.comparators import METRICS, metric_name
 from neurocomp.rsa.searchlight import searchlight, sphere
 from neurocomp.stats.distances import DISTANCES
 from neurocomp.workflows import inputs
-from neurocomp.workflows.brain_rdms import load_patterns
 from neurocomp.workflows.cluster import connect
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.models import Models
@@ -98,9 +97,14 @@ def run_searchlight(
     given = images is not None or dataset is not None
     pictures = inputs.stimuli(images, dataset, progress) if given else None
     models.require_images(pictures)
-    patterns = load_patterns(
-        responses, conditions, None if mask is None else load_mask(mask), pictures
-    )
+    participant, *others = find_participants(responses, conditions, mask)
+    if others:
+        raise InputError(
+            "A searchlight maps one subject, and these responses are of "
+            f"{listing(x.name for x in [participant, *others])}. Run it for each, or name the "
+            "files of one subject's runs as in run-1."
+        )
+    patterns = participant.patterns(pictures, participant.mask())
     if not (place := patterns.responses.place) or not isinstance(grid := place.grid, Volume):
         raise InputError("A searchlight needs volumes: NIfTI, or what `neurocomp glm` made of it.")
     if len(steps := sphere(grid.matrix, radius)) < max(min_voxels, 3):

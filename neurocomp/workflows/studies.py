@@ -1,6 +1,7 @@
 """From the options of `neurocomp prf-identify` to a study, and the rules that suit it."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from neurocomp.data import catalogue, thesis_stimuli
 from neurocomp.data.cache import cached, code_digest, digest
 from neurocomp.data.conventions import DEFAULT
 from neurocomp.data.images import Images, ImageSource, load_images
-from neurocomp.data.masks import load_mask
+from neurocomp.data.participants import find_participants, prfs_for_each
 from neurocomp.data.prfs import load_prfs
 from neurocomp.data.recordings import load_recording
 from neurocomp.data.studies import Study, Subject, own_subject
@@ -172,21 +173,16 @@ def _stimuli(images: ImageSource, progress: Progress) -> Images:
 
 
 def _own(images: Images, own: OwnData) -> Design:
-    """A subject for each source of responses, with the pRFs in the same place or of that name."""
+    """A user's study: each person's responses, with their pRFs."""
     estimate = own.estimates_prfs
-    sources, subjects, notes = inputs.subjects(own.responses), [], []
-    for (name, responses), conditions, fits, mask in zip(
-        sources.items(),
-        inputs.for_each(own.conditions, sources, "--conditions"),
-        inputs.for_each(None if estimate else own.prfs, sources, "--prfs", shared=False),
-        inputs.for_each(own.mask, sources, "--mask"),
-        strict=True,
-    ):
-        prfs = (
-            None if estimate else load_prfs(fits, own.convention or DEFAULT, own.degrees_per_pixel)
-        )
-        areas = None if mask is None else load_mask(mask)
-        subject, assumed = own_subject(name, images, responses, conditions, prfs, areas)
+    people, subjects, notes = find_participants(own.responses, own.conditions, own.mask), [], []
+    sources = [person.name for person in people]
+    read = partial(
+        load_prfs, convention=own.convention or DEFAULT, degrees_per_pixel=own.degrees_per_pixel
+    )
+    fits = [None] * len(people) if estimate else prfs_for_each(people, own.prfs, read)
+    for name, person, prfs in zip(sources, people, fits, strict=True):
+        subject, assumed = own_subject(person, images, prfs)
         if subject.is_centred and not estimate:
             assumed.append("Each voxel's mean response is about 0, so its sign selects nothing.")
         subjects.append(subject)

@@ -24,6 +24,7 @@ class RSAGrid(msgspec.Struct, frozen=True):
     roi: str | list[str] = []
     images: str | None = None  # a lab's own, with its RDMs by region
     brain: dict[str, str | list[str]] = {}
+    brain_axis: str | None = None
     radius: float | None = None
     metric: str = "tau-a"
     bootstrap: int = 1000
@@ -83,7 +84,10 @@ def read_study(path: Path) -> tuple[RSAGrid | None, list[PlannedRun]]:
 
 
 def _keyed(table: dict[str, Any], keys: Any) -> dict[str, Any]:
-    return {choose("key", key.replace("-", "_"), keys): value for key, value in table.items()}
+    names = [choose("key", key.replace("-", "_"), keys) for key in table]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"It has the key {twice[0]} twice, in two spellings. Keep one.")
+    return dict(zip(names, table.values(), strict=True))
 
 
 def _runs(table: dict[str, Any], located: Any) -> list[PlannedRun]:

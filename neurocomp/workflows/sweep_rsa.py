@@ -201,6 +201,7 @@ class Scoring:
             if not files:
                 raise InputError(f"[rsa.brain] lists no file for {roi}.")
             with about(roi):
-                brain, _, notes = matched(rdm_files(files, None, images), {}, images)
+                rdms, origins = rdm_files(files, None, images)
+                brain, _, notes = matched(rdms, {}, images, origins, self.grid.brain_axis)
             self.notes += notes
             yield Target(OWN, roi, images, brain)

@@ -1,0 +1,72 @@
+"""The BOLD runs of one person as sources, so that their events and masks can be joined to them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from neurocomp.data.identity import Identity
+from neurocomp.data.joining import join, map_sources
+from neurocomp.data.masks import Mask, load_mask
+from neurocomp.data.runs import Runs, load_runs
+from neurocomp.data.sources import Source, find_sources, require_distinct_files, shared_identity
+from neurocomp.errors import InputError, listing
+
+# Files that differ only in these BIDS entities are versions of one measurement.
+_VERSION = re.compile(r"_(desc|echo|part|rec|res|space)-[a-z0-9]+", re.IGNORECASE)
+
+
+def open_runs(
+    bold: Any, tr: float | None, mask: Any, uneven: bool = False
+) -> tuple[Runs, list[Source], Identity, Mask | None]:
+    """The runs, the source of each, what all their names share, and the mask that they are in.
+
+    The runs of two people are never opened together. `uneven` is as in `load_runs`.
+    """
+    files = find_sources(bold, "run", open_folders=True)
+    if not files:
+        raise InputError("Give the runs, as --bold.")
+    require_distinct_files(files, "--bold")
+    subjects = {x.identity.key("subject"): x.identity.subject for x in files if x.identity.subject}
+    if len(subjects) > 1:
+        raise InputError(
+            f"The runs are of {listing(subjects.values())}, and people are never pooled. "
+            "Run the command for each subject, with an --out of its own."
+        )
+    _refuse_versions(files)
+    person = replace(files[0], identity=shared_identity(files), is_keyed=False)
+    [area] = join(
+        [person], map_sources(mask, [person], "mask", complete=True), "--mask", binding=["subject"]
+    )
+    areas = load_mask(area.value) if area else None
+    runs = load_runs([x.value for x in files], tr, areas, uneven)
+    # The two hemispheres of a run are two files.
+    by_path = {x.path: x for x in files}
+    sources = [by_path[run.path] for run in runs.runs] if runs.place else files
+    return runs, sources, person.identity, areas
+
+
+def for_each_run(option: Any, runs: Sequence[Source], name: str, **how: Any) -> list[Any]:
+    """The value of the option `name` that goes with each run. `how` is passed to `join`."""
+    partners = join(runs, find_sources(option, name.lstrip("-")), name, what="run", **how)
+    return [source and source.value for source in partners]
+
+
+def refuse_copies(runs: Sequence[Source], hashes: Sequence[str]) -> None:
+    """Refuse two files with the same values, which would pass for independent measurements."""
+    seen: dict[str, Source] = {}
+    for run, content in zip(runs, hashes, strict=False):
+        if run.path and (first := seen.setdefault(content, run)) is not run:
+            raise InputError(f"{first.name} and {run.name} hold the same run. Give it once.")
+
+
+def _refuse_versions(files: Sequence[Source]) -> None:
+    seen: dict[str, Source] = {}
+    for file in files:
+        if (
+            file.identity.subject
+            and (first := seen.setdefault(_VERSION.sub("", file.name), file)) is not file
+        ):
+            raise InputError(
+                f"{first.name} and {file.name} are two versions of one run. Give one of them."
+            )

@@ -1,0 +1,81 @@
+"""One person's responses from several files, as one set of trials on one set of voxels."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from neurocomp.data.alignment import label_keys, positions
+from neurocomp.data.images import counting_labels
+from neurocomp.data.patterns import patterns_of
+from neurocomp.data.responses import Responses
+from neurocomp.data.sources import Source
+from neurocomp.errors import InputError, about
+
+
+def with_runs(responses: Responses) -> Responses:
+    """Tell apart run 1 of one session and run 1 of another. Where no run is named, a session is."""
+    sessions = responses.descriptors.get("session", ())
+    if len(set(sessions)) < 2:
+        return responses
+    runs = zip(sessions, responses.runs or [""] * len(sessions), strict=True)
+    return replace(responses, runs=tuple(f"{session} {run}".strip() for session, run in runs))
+
+
+def pooled(parts: Mapping[Source, Responses], labels: tuple[str, ...] | None) -> Responses:
+    """The trials of all parts, in the voxels that all have. No two parts share a run.
+
+    `labels` are those of the images, for a part that does not name its rows.
+    """
+    if len(parts) == 1:
+        return next(iter(parts.values()))
+    trials = {}
+    for source, part in parts.items():
+        with about(source.name):
+            trials[source.name] = _with_images(part, labels)
+    tables = _on_common_voxels([*trials.values()], [*trials])
+    runs = [
+        f"{k} {run}".strip()
+        for k, table in enumerate(tables, 1)
+        for run in table.runs or [""] * len(table.values)
+    ]
+    return Responses(
+        np.vstack([table.values for table in tables]),
+        tuple(image for table in tables for image in table.images or ()),
+        tables[0].voxels,
+        runs=tuple(runs),
+        place=tables[0].place,
+    )
+
+
+def _with_images(part: Responses, labels: tuple[str, ...] | None) -> Responses:
+    if part.oriented and part.images:
+        return part
+    patterns = patterns_of(part, labels, len(labels) if labels else None)
+    names = patterns.labels or counting_labels(len(patterns.shown))
+    return replace(patterns.responses, images=tuple(names[k] for k in patterns.shown))
+
+
+def _on_common_voxels(tables: Sequence[Responses], names: Sequence[str]) -> list[Responses]:
+    """By their place in the brain, or by their labels. Without either, by position."""
+    first = tables[0]
+    if place := first.place:
+        for name, table in zip(names, tables, strict=True):
+            if not table.place:
+                raise InputError(f"{names[0]} has a place in the brain, and {name} has none.")
+            place = place[place.shared(table.place, (names[0], name))[0]]
+        return [x.at(x.place.shared(place, ("", ""))[0]) for x in tables if x.place]
+    matched = []
+    for name, table in zip(names, tables, strict=True):
+        if table.place or table.values.shape[1] != first.values.shape[1]:
+            raise InputError(
+                f"{names[0]} and {name} are of one subject, but differ in their voxels."
+            )
+        if table.voxels and first.voxels:
+            keys, wanted = (
+                label_keys(x or (), name, "voxel") for x in (table.voxels, first.voxels)
+            )
+            columns = positions(keys, name, wanted, names[0], "voxel")
+            table = replace(table, values=table.values[:, columns])
+        matched.append(table)
+    return matched
