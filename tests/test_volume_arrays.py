@@ -11,6 +11,7 @@ from scipy.io import savemat
 from neurocomp import InputError, run_searchlight
 from neurocomp.data.images import load_images
 from neurocomp.data.masks import load_mask
+from neurocomp.data.participants import find_participants
 from neurocomp.data.prfs import load_prfs
 from neurocomp.data.response_files import load_responses
 from neurocomp.data.runs import load_runs
@@ -60,7 +61,8 @@ def write_prfs(folder, kind, volume):
 
 
 def assert_paired(responses, prfs, expected, mask=None):
-    subject, _ = own_subject("s", IMAGES, responses, None, prfs, mask)
+    [person] = find_participants(responses, None, mask)
+    subject, _ = own_subject(person, IMAGES, prfs)
     np.testing.assert_array_equal(subject.responses[0], subject.prfs[0])
     assert sorted(subject.prfs[0]) == sorted(np.ravel(expected))
 

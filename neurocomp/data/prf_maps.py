@@ -14,7 +14,7 @@ from neurocomp.data.scans import Scan, common_grid, open_scans, stem_of
 from neurocomp.errors import InputError, listing
 
 _SURFACE_AREA = re.compile(r"[lr]h\.area(\..*)?")  # FreeSurfer's mm² of each vertex
-_NO_MAPS = ("voxel", "hemisphere", "grid", "formatversion")
+_NO_MAPS = ("voxel", "hemisphere", "subject", "grid", "formatversion")
 
 
 def columns_of_maps(
