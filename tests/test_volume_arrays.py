@@ -78,7 +78,7 @@ def test_each_voxel_gets_its_own_prf(tmp_path, shape, betas_kind, prfs_kind):
         responses = write_glmsingle(tmp_path, betas_kind, betas)
     prfs = write_prfs(tmp_path, prfs_kind, volume)
     assert_paired(responses, prfs, volume)
-    mask = load_mask(save_volume(tmp_path / "mask.nii", volume % 5 < 2))
+    mask = save_volume(tmp_path / "mask.nii", volume % 5 < 2)
     assert_paired(responses, prfs, volume[volume % 5 < 2], mask)
 
 

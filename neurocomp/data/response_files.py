@@ -44,6 +44,8 @@ def stated_identity(source: Any) -> tuple[Identity, Any]:
     if isinstance(source, str | os.PathLike) and not is_text_file(path := split_name(source)[0]):
         attributes = read_attributes(path)
         return Identity(**{x: attributes[x] for x in vars(Identity()) if x in attributes}), source
+    if isinstance(source, np.ndarray):
+        return Identity(), source
     responses = load_responses(source)
     return identity_of_rows(responses.descriptors), responses
 

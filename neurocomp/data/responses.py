@@ -25,6 +25,10 @@ class Responses:
     place: Voxels | None = None
     # The "subject", "session" and "region" of each trial, as far as the source states them.
     descriptors: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    # Of what `glm` returns: the betas of each image in each run, on the same voxels.
+    by_run: "Responses | None" = None
+    # Float32 (samples, voxels): residuals of the GLM, which give the covariance of the noise.
+    noise: np.ndarray | None = None
 
     def turned(self) -> "Responses":
         return Responses(self.values.T, self.voxels, self.images, self.oriented)
