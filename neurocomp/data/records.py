@@ -109,9 +109,16 @@ def build(kind: Any, values: dict[str, Any]) -> Any:
 
 def classes_within(kind: Any) -> set[type]:
     """The dataclasses and structs in a type, and in their fields."""
-    own = {kind} if _is_record_class(kind) else set()
-    parts = [get_type_hints(kind)[name] for name in field_names(kind)] if own else get_args(kind)
-    return own.union(*map(classes_within, parts))
+    classes, waiting = set[type](), [kind]
+    while waiting:
+        kind = waiting.pop()
+        if not _is_record_class(kind):
+            waiting += get_args(kind)
+        elif kind not in classes:  # A class may hold one of its own kind.
+            classes.add(kind)
+            hints = get_type_hints(kind)
+            waiting += [hints[name] for name in field_names(kind)]
+    return classes
 
 
 def field_names(kind: Any) -> tuple[str, ...]:
