@@ -24,7 +24,8 @@ _PICKLED = (
     "Save numbers as a float array, and labels as a string array."
 )
 _GLMSINGLE_HINT = "If GLMsingle wrote it, run that with wanthdf5=1, and give its .hdf5 file."
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".par", ".1d")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".par", ".1d", *WORKBOOK_SUFFIXES)
 
 
 def name_splits(source: str | os.PathLike[str]) -> Iterator[tuple[Path, str | None]]:
@@ -49,8 +50,8 @@ def split_name(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
     raise InputError(f"No such file: {os.fspath(source)}")
 
 
-def is_text_file(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(_TEXT_SUFFIXES)
+def is_table_file(path: Path) -> bool:
+    return path.name.lower().removesuffix(".gz").endswith(_TABLE_SUFFIXES)
 
 
 def read_variables(path: Path) -> dict[str, Any]:
@@ -87,7 +88,7 @@ def is_out_of_memory(error: BaseException) -> bool:
 def _reading(path: Path) -> Iterator[None]:
     """Turn whatever a library raises for a file into an error that gives the true cause."""
     if path.suffix.lower() not in _READERS:
-        raise InputError(f"Numbers are read from {listing([*_READERS, *_TEXT_SUFFIXES])} files.")
+        raise InputError(f"Numbers are read from {listing([*_READERS, *_TABLE_SUFFIXES])} files.")
     try:
         yield
     except (InputError, PermissionError):

@@ -1,15 +1,16 @@
 """Tables whose columns are known by their headings: from text, a DataFrame, or a file's vectors."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median_low
 from typing import Any
 
 import numpy as np
 
+from neurocomp.data.cells import to_labels, to_numbers
+from neurocomp.data.delimited import HeadingCount
 from neurocomp.data.hdf5 import as_text
-from neurocomp.data.tables import is_number, sample_of, split_lines, to_numbers
+from neurocomp.data.tables import Table, read_table
 from neurocomp.errors import InputError, about, listing
 
 Spellings = Mapping[str, Sequence[str]]
@@ -20,6 +21,12 @@ Spellings = Mapping[str, Sequence[str]]
 _LABELS = ("image", "voxel", "roi", "run", "choice")
 _UNIT = re.compile(r"[(\[](.*)[)\]]|[_ ](deg(?:rees)?|dva|px|pix(?:els)?|rad|percent)$")
 _UNITS = {"degrees": r"(visual )?deg.*|dva|°|", "pixels": r"px|pix.*|"}
+_MILLISECONDS = {
+    **dict.fromkeys(["ms", "msec", "msecs", "millisecond", "milliseconds"], 1),
+    **dict.fromkeys(["s", "sec", "secs", "second", "seconds"], 1000),
+    **dict.fromkeys(["min", "mins", "minute", "minutes"], 60_000),
+}
+_TIME_SUFFIXES = sorted(_MILLISECONDS, key=len, reverse=True)  # so that "ms" is not taken for "s"
 
 
 class MissingColumnError(InputError):
@@ -36,7 +43,9 @@ class Columns:
         return name in self.cells
 
     def text(self, name: str) -> tuple[str, ...]:
-        return as_text(self.cells[name])
+        """A column's labels. A missing one is the empty string."""
+        with about(f"column {self.headings[name]}"):
+            return to_labels(self._as_written(name))
 
     def require_unit(self, names: Sequence[str], unit: str) -> None:
         """Refuse a heading that states another unit, as `sigma (px)` does for degrees."""
@@ -51,7 +60,38 @@ class Columns:
         if all(isinstance(x, np.ndarray) and x.dtype.kind in "biuf" for x in columns):
             return np.array(columns, dtype=float)
         with about(f"columns {listing(self.headings[name] for name in names)}"):
-            return to_numbers([[x.rstrip("% ") for x in self.text(name)] for name in names])
+            cells = [[cell.rstrip("% ") for cell in self._as_written(name)] for name in names]
+            return to_numbers(np.array(cells, dtype=object).T).T
+
+    def times(self, names: Sequence[str], unit: str) -> np.ndarray:
+        """Float64 (names, rows) in `unit`, "s" or "ms", converted from what the headings state."""
+        factors = []
+        for heading in (self.headings[name] for name in names):
+            stated = time_unit(heading) or unit
+            if stated not in _MILLISECONDS:
+                raise InputError(
+                    f"The column {heading!r} is in no unit of time that is known. "
+                    "Convert it to s, ms or min, and say which in its heading."
+                )
+            factors.append([_MILLISECONDS[stated]])
+        return self.numbers(names) * factors / _MILLISECONDS[unit]
+
+    def _as_written(self, name: str) -> Sequence[str]:
+        cells = self.cells[name]
+        is_table = isinstance(cells, list) and isinstance(cells[0], str)
+        return cells if is_table else as_text(cells)
+
+
+def time_unit(heading: str) -> str | None:
+    """The unit that a heading states: `ms` for `onset (ms)`, `onset_ms` and `onsetMs`."""
+    if stated := re.search(r"[(\[]\s*(?:in )?(.*?)\.?\s*[)\]]", heading):
+        return stated[1].casefold()
+    return next((unit for unit in _TIME_SUFFIXES if heading_key(heading).endswith(unit)), None)
+
+
+def with_time_units(*keys: str) -> tuple[str, ...]:
+    """The spellings of headings that end in a unit of time, such as `onset_ms`."""
+    return tuple(key + word + unit for key in keys for word in ("", "in") for unit in _MILLISECONDS)
 
 
 def heading_key(heading: str) -> str:
@@ -63,13 +103,13 @@ def heading_key(heading: str) -> str:
 def pick_columns(
     table: Sequence[tuple[str, Any]], spellings: Spellings, required: Sequence[str]
 ) -> Columns:
-    """From (heading, values)."""
+    """The wanted columns among pairs of a heading and its values."""
     keys = [heading_key(heading) for heading, _ in table]
     found = {}
     for name, others in spellings.items():
         places = [k for k, key in enumerate(keys) if key == name]
         if not places or name not in _LABELS:
-            places += [k for k, key in enumerate(keys) if key in others]
+            places += [k for k, key in enumerate(keys) if key in others and key != name]
         if len(places) > 1:
             twins = listing(table[k][0] for k in places)
             raise InputError(f"Each of {twins} could be the column {name}. Keep one.")
@@ -88,56 +128,21 @@ def pick_columns(
     return Columns(cells, headings, {k: x for k, x in table if k not in headings.values()})
 
 
-def columns_of_text(text: str, spellings: Spellings, required: Sequence[str]) -> Columns:
+def read_columns(source: Any, spellings: Spellings, required: Sequence[str]) -> Columns:
+    """The wanted columns of a table's file or a DataFrame."""
+    table = read_table(source, heading_count(spellings))
+    return columns_of(table.without_empty_rows(), spellings, required)
+
+
+def heading_count(spellings: Spellings) -> HeadingCount:
     known = {*spellings, *(key for others in spellings.values() for key in others)}
-    header, rows = split_table(text, lambda row: len(known & {*map(heading_key, row)}) > 1)
-    columns = map(list, zip(*rows, strict=True))
-    return pick_columns([*zip(header, columns, strict=True)], spellings, required)
+    return lambda row: len(known & {*map(heading_key, row)})
 
 
-def frame_as_text(frame: Any) -> str:
-    """A DataFrame as it would be saved. An index of mere row numbers is left out."""
-    counts = not any(frame.index.names) and [*frame.index] == [*range(len(frame))]
-    return frame.to_csv(sep="\t", index=not counts)
-
-
-def split_table(
-    text: str, is_header: Callable[[list[str]], bool]
-) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows below it, all of one length.
-
-    The header is the first row that `is_header` accepts, or else the first that spans the table.
-    Titles, footers, and empty rows and columns are dropped.
-    """
-    lines = [line for line in text.splitlines(keepends=True) if line.strip(" \t\r\n,;|")]
-    sample = sample_of(lines)
-    separator = next(
-        (s for s in "\t;|, " if sample and median_low(map(len, split_lines(sample, s))) > 1), ","
-    )
-    rows = [row for row in split_lines(lines, separator) if any(row)]
-    is_numeric = bool(rows) and any(map(is_number, rows[len(rows) // 2][1:]))
-    while is_numeric and " " in rows[-1][0] and not any(map(is_number, rows[-1][1:])):
-        del rows[-1]
-    if len(rows) < 2:
-        raise InputError("It holds no table: a header, and rows of numbers below it.")
-    filled = [len(row) - row.count("") for row in rows]
-    spanning = next(
-        k for k, n in enumerate(filled) if n >= max(2, max(filled) - 1) or n == max(filled)
-    )
-    first = next((k for k, row in enumerate(rows[:100]) if is_header(row)), spanning)
-    header, *body = rows[first:]
-    header = header[1:] if header[0] == "#" else header  # as numpy.savetxt writes it
-    if not body:
+def columns_of(table: Table, spellings: Spellings, required: Sequence[str]) -> Columns:
+    """The wanted columns of a table. A row of units joins the headings, as in `onset (ms)`."""
+    if not len(table.body):
         raise InputError("It has a header, but no rows.")
-    if all(len(row) == len(header) + 1 for row in body) and any(row[-1] for row in body):
-        if separator == "," and all(header) and text.count(".") < len(body):
-            raise InputError("Its rows are longer than its header. Are commas decimal marks too?")
-        header = ["", *header]  # R writes no heading above row names
-    for row in body:
-        if any(row[len(header) :]) or len(row) < len([*filter(None, header)]):
-            raise InputError(
-                f"The row {listing(row, 3)} has {len(row)} cells, and the header {len(header)}."
-            )
-    body = [row + [""] * (len(header) - len(row)) for row in body]
-    used = [k for k, heading in enumerate(header) if heading or any(row[k] for row in body)]
-    return [header[k] for k in used], [[row[k] for k in used] for row in body]
+    units = [unit.strip("()[]-–— ") for unit in table.units]
+    headings = [f"{x} ({unit})" if unit else x for x, unit in zip(table.header, units, strict=True)]
+    return pick_columns([*zip(headings, table.body.T.tolist(), strict=True)], spellings, required)

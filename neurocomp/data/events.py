@@ -10,14 +10,19 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.alignment import label_key
-from neurocomp.data.arrays import split_name
-from neurocomp.data.columns import columns_of_text, frame_as_text, heading_key
+from neurocomp.data.arrays import is_table_file, split_name
+from neurocomp.data.bookkeeping import SPELLINGS, column_roles
+from neurocomp.data.columns import Columns, heading_key, read_columns, with_time_units
 from neurocomp.data.images import SUFFIXES
 from neurocomp.data.response_files import load_responses
-from neurocomp.data.tables import is_missing, read_text
+from neurocomp.data.response_tables import numbers_of, with_header
+from neurocomp.data.tables import is_frame, read_table
 from neurocomp.errors import InputError, about, listing
 
 _CONDITIONS = ("stim_file", "trial_type")
+_TIMES = ("onset", "duration")
+_IDENTITIES = ("subject", "session", "run")
+_NO_CONFOUNDS = (*_IDENTITIES, "index", "image", "volume", "time")
 _FMRIPREP: tuple[str, ...] = (
     "trans_[xyz]",
     "rot_[xyz]",
@@ -30,32 +35,52 @@ _FMRIPREP += ("[xyz]", "rot[xyz]", "nonsteadystateoutlier*")  # before its relea
 @dataclass(frozen=True, eq=False)
 class Events:
     onsets: np.ndarray  # seconds from the start of the first volume
-    durations: np.ndarray
+    durations: np.ndarray  # seconds; 0 is an impulse
     conditions: tuple[str, ...]
     n_unnamed: int  # rows without a condition, which are left out
+    n_without_duration: int = 0  # events whose duration is n/a, which have become impulses
 
 
 def load_events(source: Any, column: str | None, nuisance: Collection[str]) -> Events:
-    """From a file or a DataFrame. `column` names each event's image.
+    """The events of one run, from a file or a DataFrame. `column` names each event's image.
 
     A row without an image counts only if its trial_type has one of the keys `nuisance`.
     """
-    is_file = isinstance(source, str | os.PathLike)
     candidates = [*map(heading_key, [column] if column else _CONDITIONS)]
-    with about(source if is_file else "events"):
-        text = read_text(split_name(source)[0]) if is_file else frame_as_text(source)
-        spellings = dict.fromkeys(["onset", "duration", "trialtype", *candidates], ())
-        table = columns_of_text(text, spellings, ["onset", "duration", *candidates * bool(column)])
+    spellings = {name: with_time_units(name) for name in _TIMES}
+    spellings |= {name: SPELLINGS[name] for name in _IDENTITIES if name not in candidates}
+    spellings |= dict.fromkeys(["trialtype", *candidates], ())
+    with about(source if isinstance(source, str | os.PathLike) else "events"):
+        table = read_columns(source, spellings, [*_TIMES, *candidates] if column else _TIMES)
+        _require_one_run(table, [name for name in _IDENTITIES if name not in candidates])
         labels = _images([table.text(key) for key in candidates if key in table])
         if "trialtype" in table:
             kinds = zip(labels, table.text("trialtype"), strict=True)
-            labels = [kind if label_key(kind) in nuisance else label for label, kind in kinds]
+            labels = tuple(kind if label_key(kind) in nuisance else label for label, kind in kinds)
         named = np.array([bool(label) for label in labels])
-        onsets, durations = table.numbers(["onset", "duration"])[:, named]
-        durations[np.isnan(durations) & [label_key(x) in nuisance for x in labels if x]] = 0
-        if not named.any() or not (np.isfinite(onsets) & (durations >= 0)).all():
-            raise InputError("Events need a condition, an onset, and a duration of 0 or more.")
-    return Events(onsets, durations, tuple(filter(None, labels)), int(np.sum(~named)))
+        onsets, durations = table.times(_TIMES, "s")
+        faulty = named & (~np.isfinite(onsets) | np.isinf(durations) | (durations < 0))
+        if faulty.any():
+            raise InputError(
+                f"Row {faulty.argmax() + 1} needs an onset, and a duration of 0 or more, or n/a."
+            )
+    is_image = named & [label_key(label) not in nuisance for label in labels]
+    return Events(
+        onsets[named],
+        np.nan_to_num(durations[named]),
+        tuple(filter(None, labels)),
+        n_unnamed=int(np.sum(~named)),
+        n_without_duration=int(np.isnan(durations[is_image]).sum()),
+    )
+
+
+def _require_one_run(table: Columns, names: Sequence[str]) -> None:
+    for name in (name for name in names if name in table):
+        if len(values := {label_key(x): x for x in table.text(name) if x}) > 1:
+            raise InputError(
+                f"Its column {table.headings[name]} holds {listing(values.values())}, whose events "
+                "would be pooled. Give each run a table of its own."
+            )
 
 
 def spell_alike(runs: Sequence[Events]) -> dict[str, str]:
@@ -72,32 +97,52 @@ def spell_alike(runs: Sequence[Events]) -> dict[str, str]:
     return {x: first.setdefault(label_key(labels.get(x, x)), labels.get(x, x)) for x in paths}
 
 
-def load_confounds(source: Any, patterns: Sequence[str]) -> tuple[np.ndarray, list[str]]:
+def load_confounds(
+    source: Any, patterns: Sequence[str], n_volumes: int | None = None
+) -> tuple[np.ndarray, list[str]]:
     """(volumes, confounds) and their names. A missing value becomes its column's mean.
 
-    Without `patterns`: fMRIPrep's motion and outlier columns, or else every column.
+    Without `patterns`: fMRIPrep's motion and outlier columns, or else every column but those that
+    only label the rows. Empty rows are missing values if they make up the run's `n_volumes`.
     """
-    table = load_responses(source)
-    names = list(table.voxels or map(str, range(1, table.values.shape[1] + 1)))
+    is_path = isinstance(source, str | os.PathLike)
+    if is_frame(source) or (is_path and is_table_file(split_name(source)[0])):
+        with about(source if is_path else "confounds"):
+            table = with_header(read_table(source)).without_empty_rows(n_volumes)
+            columns = [k for k, role in enumerate(column_roles(table)) if role not in _NO_CONFOUNDS]
+            names = [table.header[k] or str(k + 1) for k in columns]
+            chosen = _choose_confounds(names, patterns)
+            values = numbers_of(table, [columns[k] for k in chosen])
+    else:
+        array = load_responses(source)
+        names = list(array.voxels or map(str, range(1, array.values.shape[1] + 1)))
+        chosen = _choose_confounds(names, patterns)
+        values = array.values[:, chosen]
+    known = np.ma.masked_invalid(values)
+    return (known - known.mean(axis=0)).filled(0), [names[k] for k in chosen]
 
+
+def _choose_confounds(names: Sequence[str], patterns: Sequence[str]) -> list[int]:
     def matching(pattern: str) -> set[int]:
         return {k for k, name in enumerate(names) if fnmatch(name.casefold(), pattern.casefold())}
 
     if unmatched := [pattern for pattern in patterns if not matching(pattern)]:
         raise InputError(f"No confound matches {listing(unmatched)}. There are {listing(names)}.")
     patterns = patterns or (_FMRIPREP if matching("rot_x") | matching("rotx") else ["*"])
-    chosen = sorted(set().union(*map(matching, patterns)))
-    values = np.ma.masked_invalid(table.values[:, chosen])
-    return (values - values.mean(axis=0)).filled(0), [names[k] for k in chosen]
+    return sorted(set().union(*map(matching, patterns)))
 
 
-def _images(columns: list[tuple[str, ...]]) -> list[str]:
+def _images(columns: list[tuple[str, ...]]) -> tuple[str, ...]:
     """The first column that varies, unless the other groups the events differently."""
-    found = [["" if is_missing(cell) else cell for cell in column] for column in columns]
-    if not (found := [x for x in found if len(set(x) - {""}) > 1] or found):
-        raise InputError("It has no stim_file or trial_type. Name the column by --condition.")
-    pairs = {pair for pair in zip(*found, strict=True) if pair[0]}
-    if any(len({pair[k] for pair in pairs}) < len(pairs) for k in range(len(found))):
-        counts = listing(f"{len(set(x))} of {y}" for x, y in zip(found, _CONDITIONS, strict=True))
+    filled = [column for column in columns if any(column)]
+    if not filled:
+        raise InputError(
+            "No event names its condition: stim_file and trial_type are absent, or all n/a. "
+            "Fill one in, or name another column by --condition."
+        )
+    varying = [column for column in filled if len(set(column) - {""}) > 1] or filled[:1]
+    pairs = {pair for pair in zip(*varying, strict=True) if pair[0]}
+    if any(len({pair[k] for pair in pairs}) < len(pairs) for k in range(len(varying))):
+        counts = listing(f"{len(set(x))} of {y}" for x, y in zip(varying, _CONDITIONS, strict=True))
         raise InputError(f"It has {counts}. Say which names the images, by --condition.")
-    return found[0]
+    return varying[0]

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.alignment import label_key, label_keys, positions
-from neurocomp.data.arrays import is_text_file, read_variables, split_name
-from neurocomp.data.columns import columns_of_text, frame_as_text
+from neurocomp.data.arrays import is_table_file, read_variables, split_name
+from neurocomp.data.columns import read_columns
 from neurocomp.data.images import Images
-from neurocomp.data.tables import read_text
+from neurocomp.data.tables import is_frame
 from neurocomp.errors import InputError, about, listing
 
 _SPELLINGS = {"image": ("img", "stimulus", "filename"), "x": ("fixx",), "y": ("fixy",)}
@@ -22,18 +22,17 @@ def load_fixations(source: Any, images: Images) -> tuple[list[np.ndarray], list[
 
     `source` is a file or a DataFrame. Its x and y are pixels from the image's top left corner.
     """
-    if hasattr(source, "to_csv"):
-        return _on_images(_from_text(frame_as_text(source)), images)
+    if is_frame(source):
+        return _on_images(_from_table(source), images)
     if not isinstance(source, str | os.PathLike):
         raise InputError("Fixations are a file or a DataFrame with the columns image, x and y.")
     with about(path := split_name(source)[0]):
-        is_text = is_text_file(path)
-        found = _from_text(read_text(path)) if is_text else _from_osie(read_variables(path))
-        return _on_images(found, images)
+        points = _from_table(source) if is_table_file(path) else _from_osie(read_variables(path))
+        return _on_images(points, images)
 
 
-def _from_text(text: str) -> dict[str, np.ndarray]:
-    columns = columns_of_text(text, _SPELLINGS, tuple(_SPELLINGS))
+def _from_table(source: Any) -> dict[str, np.ndarray]:
+    columns = read_columns(source, _SPELLINGS, tuple(_SPELLINGS))
     columns.require_unit(["x", "y"], "pixels")
     points, labels = columns.numbers(["x", "y"]).T, columns.text("image")
     if "" in labels:

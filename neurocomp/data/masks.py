@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.areas import AREAS, area_of, choose_area, voxels_in
-from neurocomp.data.columns import columns_of_text
+from neurocomp.data.columns import read_columns
 from neurocomp.data.grids import Surface, Voxels, require_same_grid
 from neurocomp.data.scans import Scan, find_scans, open_scans
-from neurocomp.data.tables import read_text
 from neurocomp.errors import InputError, about, choose, listing
 
 # The areas numbered 1, 2, ... in each.
@@ -112,7 +111,7 @@ def _own_names(scan: Scan) -> dict[int, str]:
     """From a table of `index` and `name` beside it, as in BIDS, or from GIFTI's label table."""
     if (path := scan.paths[0].with_name(f"{scan.name}.tsv")).is_file():
         with about(path.name):
-            table = columns_of_text(read_text(path), {"index": (), "name": ()}, ("index", "name"))
+            table = read_columns(path, {"index": (), "name": ()}, ("index", "name"))
             return dict(zip(map(int, table.numbers(["index"])[0]), table.text("name"), strict=True))
     tables = [x.labeltable.get_labels_as_dict() for x in scan.images if hasattr(x, "labeltable")]
     names = {key: name for table in tables for key, name in table.items()}

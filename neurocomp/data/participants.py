@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from neurocomp.data.arrays import is_text_file, name_splits
+from neurocomp.data.arrays import is_table_file, name_splits
 from neurocomp.data.conditions import Conditions, load_conditions
 from neurocomp.data.grids import Voxels
 from neurocomp.data.identity import (
@@ -227,4 +227,4 @@ def _is_file(value: Any) -> bool:
     """Whether it names a table, rather than an image whose file may exist too."""
     if not isinstance(value, str | Path):
         return False
-    return any(is_text_file(path) for path, _ in name_splits(value))
+    return any(is_table_file(path) for path, _ in name_splits(value))

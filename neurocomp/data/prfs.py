@@ -7,15 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from neurocomp.data.arrays import flatten, is_text_file, read_variables, split_name
+from neurocomp.data.arrays import flatten, is_table_file, read_variables, split_name
 from neurocomp.data.columns import (
     Columns,
     MissingColumnError,
     Spellings,
-    columns_of_text,
-    frame_as_text,
     heading_key,
     pick_columns,
+    read_columns,
 )
 from neurocomp.data.conventions import CONVENTIONS, DEFAULT, Convention
 from neurocomp.data.grids import Voxels, parse_grid
@@ -24,7 +23,7 @@ from neurocomp.data.masks import atlas_names
 from neurocomp.data.prf_arrays import columns_of_arrays
 from neurocomp.data.prf_maps import columns_of_maps
 from neurocomp.data.scans import find_scans, is_path_list
-from neurocomp.data.tables import read_text
+from neurocomp.data.tables import is_frame
 from neurocomp.data.volume_arrays import Order, flattening_order
 from neurocomp.errors import InputError, about, choose, listing, require_positive
 
@@ -87,13 +86,13 @@ def _read(source: Any, convention: str, spellings: Spellings) -> tuple[Columns, 
     if paths := find_scans(source)[0]:
         table, voxels = columns_of_maps(paths, spellings, CONVENTIONS[convention])
         return pick_columns(table, spellings, required), voxels
-    if hasattr(source, "to_csv"):
-        return columns_of_text(frame_as_text(source), spellings, required), None
+    if is_frame(source):
+        return read_columns(source, spellings, required), None
     name, variables = None, source if isinstance(source, Mapping) else {"": np.asarray(source)}
     if isinstance(source, str | os.PathLike):
         path, name = split_name(source)
-        if is_text_file(path):
-            return columns_of_text(read_text(path), spellings, required), None
+        if is_table_file(path):
+            return read_columns(source, spellings, required), None
         variables = dict(flatten(read_variables(path)))
     order = flattening_order(source) or "C"
     table, place = columns_of_arrays(variables, name, convention, spellings, order)

@@ -10,15 +10,21 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.alignment import align, is_counting
-from neurocomp.data.arrays import flatten, is_text_file, read_variables, split_name
+from neurocomp.data.arrays import (
+    WORKBOOK_SUFFIXES,
+    flatten,
+    is_table_file,
+    read_variables,
+    split_name,
+)
 from neurocomp.data.hdf5 import as_text
 from neurocomp.data.identity import field_named
 from neurocomp.data.images import counting_labels
 from neurocomp.data.rdm_descriptors import described, from_rsatoolbox
 from neurocomp.data.rdm_limits import require_rdm_file
-from neurocomp.data.rdm_text import rdms_from_cells
+from neurocomp.data.rdm_text import rdms_of_table
 from neurocomp.data.rdms import RDMs, condensed_rdms
-from neurocomp.data.tables import read_text, split_cells
+from neurocomp.data.tables import is_frame, read_table
 from neurocomp.errors import InputError, about, choose, listing
 
 RDMSource = str | os.PathLike[str] | np.ndarray | RDMs
@@ -36,8 +42,8 @@ def load_rdms(source: RDMSource, n_images: int | None = None) -> RDMs:
         return source
     if hasattr(source, "dissimilarities"):
         return from_rsatoolbox(vars(source))
-    if hasattr(source, "to_csv"):
-        return rdms_from_cells(split_cells(source.to_csv(sep="\t")), n_images)
+    if is_frame(source):
+        return rdms_of_table(read_table(source, ragged=True), n_images)
     if not isinstance(source, str | os.PathLike):
         return _parse(np.asarray(source), n_images)
     path, name = split_name(source)
@@ -47,8 +53,10 @@ def load_rdms(source: RDMSource, n_images: int | None = None) -> RDMs:
 
 def _load_file(path: Path, name: str | None, n_images: int | None) -> RDMs:
     require_rdm_file(path, name)
-    if is_text_file(path):
-        return _named(rdms_from_cells(split_cells(read_text(path)), n_images), name)
+    if name and path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return rdms_of_table(read_table(f"{path}:{name}", ragged=True), n_images)
+    if is_table_file(path):
+        return _named(rdms_of_table(read_table(path, ragged=True), n_images), name)
     content = read_variables(path)
     if "dissimilarities" in content and "pattern_descriptors" in content:
         return _named(from_rsatoolbox(content), name)

@@ -3,7 +3,7 @@
 import gzip
 from pathlib import Path
 
-from neurocomp.data.arrays import is_text_file, stored_shapes
+from neurocomp.data.arrays import WORKBOOK_SUFFIXES, is_table_file, stored_shapes
 from neurocomp.data.images import MAX_IMAGES
 from neurocomp.data.rdms import require_rdm_shape
 from neurocomp.errors import InputError
@@ -16,7 +16,9 @@ _CELL_MARKS = bytes(ord(" " if byte in b" \t,;|\r\n" else "x") for byte in range
 
 def require_rdm_file(path: Path, name: str | None) -> None:
     """Refuse a file whose variable `name`, or else any variable, is over the limit."""
-    if is_text_file(path):
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:  # Its size shows only once it is unpacked.
+        return
+    if is_table_file(path):
         _require_rdm_text(path)
         return
     for variable, shape in stored_shapes(path).items():

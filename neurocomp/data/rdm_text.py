@@ -1,25 +1,36 @@
-"""RDMs in a CSV, TSV or text file: a matrix, condensed rows or columns, or a list of pairs."""
-
-from collections.abc import Sequence
+"""RDMs in a table: a matrix, condensed rows or columns, or a list of pairs."""
 
 import numpy as np
 
-from neurocomp.data.alignment import is_counting, label_key
+from neurocomp.data.alignment import is_counting
+from neurocomp.data.bookkeeping import KINDS
+from neurocomp.data.cells import is_mostly_text, is_number, is_text, to_numbers
+from neurocomp.data.columns import heading_key
 from neurocomp.data.images import counting_labels
+from neurocomp.data.rdm_names import pick_rdms, rdm_name
+from neurocomp.data.rdm_pairs import IDENTITIES, rdms_of_pairs
 from neurocomp.data.rdms import RDMs, condensed_rdms
-from neurocomp.data.tables import is_number, is_text, to_numbers
+from neurocomp.data.tables import Table
 from neurocomp.errors import InputError, listing
 from neurocomp.stats.pairs import n_items
 
 
-def rdms_from_cells(rows: list[list[str]], n_images: int | None) -> RDMs:
-    if listed := _list_of_pairs(rows):
+def rdms_of_table(table: Table, n_images: int | None) -> RDMs:
+    """`n_images`, where known, settles which axis of condensed RDMs holds the pairs."""
+    cells = np.vstack([np.array(table.header, dtype=object), table.without_empty_rows().body])
+    if not any(map(is_number, cells.flat)):
+        raise InputError("It holds no table of numbers.")
+    if listed := rdms_of_pairs(cells, table.is_headed):
         return listed
-    has_header, has_index = _headings(rows)
-    columns = tuple(rows[0][has_index:]) if has_header else None
-    index = tuple(row[0] for row in rows[has_header:]) if has_index else None
-    numbers = to_numbers([row[has_index:] for row in rows[has_header:]])
+    cells = _with_labels_first(cells)
+    has_header, has_index = _headings(cells[0].tolist(), cells[:, 0].tolist(), table.is_headed)
+    columns = tuple(cells[0, has_index:]) if has_header else None
+    index = tuple(cells[has_header:, 0]) if has_index else None
+    numbers = to_numbers(cells[has_header:, has_index:])
 
+    kind = KINDS.get(heading_key(cells[0, 0])) if has_header else None
+    if index and kind in IDENTITIES and not set(index) <= set(columns or ()):
+        return _condensed_rows(numbers, kind, index)
     if (square := _with_diagonal(numbers)) is not None:
         first, second = (columns, index) if np.isnan(square[0, 1]) else (index, columns)
         both = tuple(dict.fromkeys((first or ()) + (second or ())))
@@ -31,7 +42,35 @@ def rdms_from_cells(rows: list[list[str]], n_images: int | None) -> RDMs:
         return RDMs(condensed_rdms(numbers), ("1",), labels)
     values = condensed_rdms(numbers, n_images)
     names = index if values.shape == numbers.shape else columns
-    return RDMs(values, names or counting_labels(len(values)))
+    if not names:
+        return RDMs(values, counting_labels(len(values)))
+    kept = pick_rdms(names, values)
+    return RDMs(values[kept], tuple(names[k] for k in kept))
+
+
+def _condensed_rows(numbers: np.ndarray, kind: str, index: tuple[str, ...]) -> RDMs:
+    """An RDM in each row, where the first column says whose it is, or of which region."""
+    if numbers.shape[1] == 1 and len(set(index)) == 1:  # one RDM, down a column
+        numbers, index = numbers.T, index[:1]
+    if numbers.shape[1] < 3:
+        raise InputError(
+            f"It has rows for the {kind}s {listing(dict.fromkeys(index))}. Add two columns that "
+            f"name the images of each pair, or give each {kind} a column of values."
+        )
+    return RDMs(numbers, tuple(rdm_name({kind: label}) for label in index))
+
+
+def _with_labels_first(cells: np.ndarray) -> np.ndarray:
+    """Move a last column of labels to the front, and drop row numbers that precede labels."""
+    if min(cells.shape) < 3:
+        return cells
+    if is_mostly_text(cells[1:, -1]) and not is_mostly_text(cells[1:, 0]):
+        cells = np.roll(cells, 1, axis=1)
+    while not cells[0, 0] and is_counting(cells[1:, 0].tolist()):
+        if cells[0, 1] and not is_mostly_text(cells[1:, 1]):
+            break
+        cells = cells[:, 1:]
+    return cells
 
 
 def _with_diagonal(numbers: np.ndarray) -> np.ndarray | None:
@@ -46,22 +85,28 @@ def _with_diagonal(numbers: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def _headings(rows: list[list[str]]) -> tuple[bool, bool]:
+def _headings(top: list[str], left: list[str], is_headed: bool) -> tuple[bool, bool]:
     """Whether the first row, and the first column, hold labels. These may be numbers too."""
-    top, left = rows[0], [row[0] for row in rows]
-    if len(top) == 1 or len(left) == 1:
-        return len(left) > 1 and is_text(top[0]), len(top) > 1 and is_text(top[0])
+    if len(top) == 1:  # pandas heads a Series 0, which leaves one value too many for the pairs.
+        is_series = top == ["0"] and not n_items(len(left))
+        return is_headed or is_series or is_text(top[0]), False
+    if len(left) == 1:
+        return False, is_text(top[0])
+    if KINDS.get(heading_key(top[0])) in IDENTITIES:
+        return True, True
+    if is_headed and is_number(top[0]):
+        return True, is_mostly_text(left[1:])
     if is_number(top[0]) and len(top) == len(left):  # the corner is on an RDM's diagonal
         return False, False
     if sorted(top[1:]) == sorted(left[1:]) and _identifiers(top[1:]):
         return True, True
-    return _labels(top, len(left)), _labels(left, len(top))
+    return is_headed or _labels(top, len(left)), _labels(left, len(top))
 
 
 def _labels(line: list[str], across: int) -> bool:
     """Whether the first row or column names the others, in a table `across` lines deep."""
     return (
-        _mostly_text(line[1:])
+        is_mostly_text(line[1:])
         or is_counting(line if is_number(line[0]) else line[1:])
         or (across == len(line) + 1 and _identifiers(line))
         or (across > len(line) > 2 and bool(n_items(across - 1)) and _identifiers(line[1:]))
@@ -70,43 +115,3 @@ def _labels(line: list[str], across: int) -> bool:
 
 def _identifiers(cells: list[str]) -> bool:
     return all(map(str.isdigit, cells)) and len(set(cells)) == len(cells)
-
-
-def _mostly_text(cells: Sequence[str]) -> bool:
-    """A few words among numbers are faults in the data, not labels."""
-    return sum(map(is_text, cells)) > sum(map(is_number, cells))
-
-
-def _list_of_pairs(rows: list[list[str]]) -> RDMs | None:
-    """Read a row for each pair of images, in one order or both, if that is what these are."""
-    if len(rows[0]) > 3 and is_counting([row[0] for row in rows[not is_number(rows[0][0]) :]]):
-        rows = [row[1:] for row in rows]  # row numbers
-    columns = list(zip(*rows, strict=True))
-    named = [k for k, column in enumerate(columns) if _mostly_text(column[1:])]
-    if len(columns) < 3 or len(named) not in (0, 2):
-        return None
-    first, second = named or (0, 1)
-    others = [k for k in range(len(columns)) if k not in (first, second)]
-    below = map(label_key, columns[first][1:] + columns[second][1:])
-    has_header = label_key(rows[0][first]) not in below
-    body = rows[has_header:]
-    labels = {label_key(row[k]): row[k] for row in body for k in (first, second)}
-    if not named:  # image numbers, only if they make up every pair
-        pairs = {frozenset(row[:2]) for row in body if row[0] != row[1]}
-        if not (all(map(str.isdigit, labels)) and n_items(len(pairs)) == len(labels) > 3):
-            return None
-        labels = {key: labels[key] for key in sorted(labels, key=int)}
-
-    position = {key: k for k, key in enumerate(labels)}
-    i, j = np.array([[position[label_key(row[k])] for row in body] for k in (first, second)])
-    n = len(labels)
-    if len(set(zip(i, j, strict=True))) < len(body):
-        raise InputError("It lists a pair of images twice. Give each subject a column of values.")
-    if len(body) < n * (n - 1) // 2:
-        raise InputError(f"Its {len(body)} rows are not all the pairs of {n}: {listing(labels)}.")
-    values = to_numbers([[row[k] for k in others] for row in body]).T
-    squares = np.full((len(values), n, n), np.nan)
-    squares[:, j, i] = values
-    squares[:, i, j] = values  # a pair listed in both orders is then checked for symmetry
-    names = tuple(rows[0][k] for k in others) if has_header else counting_labels(len(values))
-    return RDMs(condensed_rdms(squares), names, tuple(labels.values()))

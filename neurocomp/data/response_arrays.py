@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from neurocomp.data.arrays import pick_array
+from neurocomp.data.bookkeeping import KINDS
+from neurocomp.data.cells import is_text
 from neurocomp.data.columns import heading_key
 from neurocomp.data.grids import Voxels, long_axes, parse_grid
 from neurocomp.data.hdf5 import as_text
-from neurocomp.data.response_tables import KINDS
 from neurocomp.data.responses import Responses
-from neurocomp.data.tables import is_text
 from neurocomp.data.volume_arrays import volumes_as_rows
 from neurocomp.errors import InputError, listing
 

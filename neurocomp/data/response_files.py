@@ -9,16 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from neurocomp.data.arrays import flatten, is_text_file, read_variables, split_name
-from neurocomp.data.columns import frame_as_text
+from neurocomp.data.arrays import flatten, is_table_file, read_variables, split_name
 from neurocomp.data.grids import Voxels
 from neurocomp.data.hdf5 import read_attributes
 from neurocomp.data.identity import Identity, identity_of_path, identity_of_rows, without_entities
 from neurocomp.data.response_arrays import responses_of_arrays
-from neurocomp.data.response_tables import responses_of_text
+from neurocomp.data.response_tables import responses_of_table
 from neurocomp.data.responses import MAX_RESPONSES, Responses
 from neurocomp.data.scans import common_grid, find_scans, open_scans
-from neurocomp.data.tables import read_text
+from neurocomp.data.tables import is_frame, read_table
 from neurocomp.data.volume_arrays import responses_within
 from neurocomp.errors import InputError, about, listing
 
@@ -51,14 +50,14 @@ def stated_identity(source: Any) -> tuple[Identity, Any]:
 
 
 def _read(source: Any) -> Responses:
-    if hasattr(source, "to_csv"):
-        return responses_of_text(frame_as_text(source))
+    if is_frame(source):
+        return responses_of_table(read_table(source))
     if not isinstance(source, str | os.PathLike):
         return responses_of_arrays({"responses": np.asarray(source)}, None)
     path, name = split_name(source)
     with about(path):
-        if is_text_file(path):
-            return responses_of_text(read_text(path))
+        if is_table_file(path):
+            return responses_of_table(read_table(source))
         return responses_of_arrays(dict(flatten(read_variables(path))), name)
 
 

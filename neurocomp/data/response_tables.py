@@ -1,57 +1,154 @@
-"""Responses in a table with a row a trial and a column a voxel."""
+"""Responses in a table with a row a trial and a column a voxel, or the other way round."""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from neurocomp.data import conditions
-from neurocomp.data.columns import heading_key, split_table
+from neurocomp.data.alignment import is_counting
+from neurocomp.data.bookkeeping import DESCRIPTORS, column_roles, stated_order
+from neurocomp.data.cells import is_mostly_text, is_number, is_text, to_labels, to_numbers
+from neurocomp.data.columns import heading_key
+from neurocomp.data.conditions import require_complete
+from neurocomp.data.odd_columns import refuse_odd_columns
 from neurocomp.data.responses import Responses
-from neurocomp.data.tables import is_number, is_text, to_numbers
+from neurocomp.data.tables import Table, n_rows_in_use
 from neurocomp.errors import InputError, listing
 
-_SPELLINGS = {
-    **conditions.SPELLINGS,
-    "voxel": ("voxels", "voxelid", "voxelnames", "vertex"),
-    "time": ("tr", "frame", "volume"),
-    "subject": ("sub", "participant"),
-}
-KINDS = {key: name for name, others in _SPELLINGS.items() for key in (name, *others)}
-_ROW_NUMBERS = ("", "unnamed0", "x", "index")  # as pandas and R head them
+_COORDINATES = ("x", "y", "z", "i", "j", "k")  # of each voxel, in a table with a row a voxel
+_OF_TRIALS = {"image", "run", "trial", "volume", "time", "timing"}
 
 
-def _is_data(header: list[str], rows: list[list[str]]) -> bool:
-    """Whether it is a first row of numbers. Voxels' numbers would be whole and distinct."""
+def responses_of_table(table: Table) -> Responses:
+    """The voxels' columns, labelled by the others. docs/tables.md lists their headings."""
+    table = with_header(table)
+    roles = _roles(table)
+    if any(roles):
+        table = table.without_empty_rows()
+    else:  # Rows are known only by their position, so an empty one must keep its place.
+        table = replace(table, body=table.body[: n_rows_in_use(table.body)])
+    labels = _labels(table, roles)
+    columns = [k for k, role in enumerate(roles) if role is None]
+    headings, values = [table.header[k] for k in columns], numbers_of(table, columns)
+    if "voxel" in labels:
+        return _with_a_row_a_voxel(values, headings, labels)
+    refuse_odd_columns(headings, values)
 
-    def is_whole(row: list[str]) -> bool:
+    if "volume" in labels and "image" not in labels:
+        numbers = numbers_of(table, [roles.index("volume")]).ravel()
+        order = stated_order(numbers, labels, table.header[roles.index("volume")])
+        values = values[order]
+        labels = {name: tuple(column[k] for k in order) for name, column in labels.items()}
+    descriptors = {name: labels[name] for name in DESCRIPTORS if name in labels}
+    require_complete(descriptors)
+    has_trials = not _OF_TRIALS.isdisjoint(roles) or any(
+        len({*x}) > 1 for x in descriptors.values()
+    )
+    images = labels.get("image") or labels.get("index")
+    if has_trials and "image" not in labels and images and all(map(str.isdigit, images)):
+        images = None  # Beside other facts about trials, an index numbers trials and not images.
+    voxels = tuple(headings) if any(headings) else None
+    return Responses(values, images, voxels, has_trials, labels.get("run"), descriptors=descriptors)
+
+
+def with_header(table: Table) -> Table:
+    """The table, under a header of empty strings if its first row is data."""
+    if _is_data(table):
+        body = np.vstack([np.array(table.header, dtype=object), table.body])
+        return replace(table, header=[""] * len(table.header), body=body)
+    if not n_rows_in_use(table.body):
+        raise InputError("It holds no table: a header, and rows of numbers below it.")
+    return table
+
+
+def numbers_of(table: Table, columns: Sequence[int]) -> np.ndarray:
+    """Float64 (rows, columns). An error names the column that holds text."""
+    if not columns:
+        raise InputError(f"It has no column of measurements, only {listing(table.header)}.")
+    try:
+        return to_numbers(table.body[:, columns])
+    except InputError as error:
+        k = next((k for k in columns if any(map(is_text, table.body[:, k]))), None)
+        if k is None:
+            raise
+        name = repr(table.header[k]) if table.header[k] else k + 1
+        if not is_mostly_text(table.body[:, k]):
+            raise InputError(f"column {name}: {error}") from error
+        raise InputError(
+            f"The column {name} holds text, such as {next(filter(is_text, table.body[:, k]))!r}, "
+            "not numbers. Delete it, or head it image, run, subject, session or region."
+        ) from error
+
+
+def _is_data(table: Table) -> bool:
+    """Whether the first row holds values. As headings, numbers would be whole and distinct."""
+
+    def is_whole(row: Sequence[str]) -> bool:
         return all(cell.removesuffix(".0").isdigit() for cell in row if is_number(cell))
 
-    if not is_whole(header) or not all(map(is_number, header)):
-        return not is_whole(header)
-    is_rising = len(header) > 3 and all(np.diff(np.array(header, dtype=float)) > 0)
-    return len(set(header)) < len(header) or (all(map(is_whole, rows[:5])) and not is_rising)
+    header, rows = table.header, table.body[:5]
+    if any(column_roles(replace(table, body=rows))[k] for k, x in enumerate(header[:3]) if x):
+        return False
+    if not is_whole(header):
+        # pandas leaves the corner above its index empty.
+        return bool(header[0]) or not is_mostly_text(table.body[:, 0])
+    if table.is_headed or not header[0] or is_mostly_text(header[1:]):
+        return False
+    numbers = [cell for cell in header if is_number(cell)]
+    if len(numbers) < len(header) - 1 or not numbers:
+        return not any(map(is_text, header))
+    steps = np.diff(np.array(numbers, dtype=float))
+    is_numbering = (len(numbers) > 3 and all(steps > 0)) or numbers == ["0", "1", "2"]
+    return len(set(numbers)) < len(numbers) or (all(map(is_whole, rows)) and not is_numbering)
 
 
-def responses_of_text(text: str) -> Responses:
-    def is_header(row: list[str]) -> bool:
-        return len(row) - row.count("") > 3 and any(heading_key(x) in KINDS for x in row[:2])
+def _roles(table: Table) -> list[str | None]:
+    """As `column_roles`, with a voxel's coordinates, and with row names under any heading."""
+    roles = column_roles(table)
+    if "voxel" in roles:
+        if "image" in roles:
+            raise InputError(
+                "It has both a column of images and one of voxels. Give it a row a trial and a "
+                "column a voxel, as DataFrame.pivot does."
+            )
+        keys = map(heading_key, table.header)
+        return ["count" if x in _COORDINATES else y for x, y in zip(keys, roles, strict=True)]
+    if "image" not in roles and None in roles:
+        first = roles.index(None)
+        if is_mostly_text(table.body[:, first]):
+            roles[first] = "index"
+    return roles
 
-    header, rows = split_table(text, is_header)
-    if _is_data(header, rows):
-        header, rows = [""] * len(header), [header, *rows]
-    kinds = [KINDS.get(heading_key(heading)) for heading in header]
-    numbered = any(header) and heading_key(header[0]) in _ROW_NUMBERS
-    if not kinds[0] and (is_text(rows[0][0]) or (numbered and all(x[0].isdigit() for x in rows))):
-        kinds[0] = "row"
-    labels: dict[str, tuple[str, ...]] = {}
-    for k, kind in reversed([*enumerate(kinds)]):
-        if kind:
-            cells = tuple(row.pop(k) for row in rows)
-            if header.pop(k).casefold() == kind or kind not in labels:
-                labels[kind] = cells
-    if len(subjects := set(labels.get("subject", ()))) > 1:
-        raise InputError(
-            f"It holds the subjects {listing(sorted(subjects))}. Give a file for each."
-        )
-    kind = next((x for x in ("image", "voxel", "time") if x in labels), "row")
-    columns = tuple(header) if any(header) else None
-    found = Responses(to_numbers(rows), labels.get(kind), columns, kind != "row", labels.get("run"))
-    return found.turned() if kind == "voxel" else found
+
+def _labels(table: Table, roles: list[str | None]) -> dict[str, tuple[str, ...]]:
+    """The labels of each row, by role. Of several columns, the one under its own name is meant."""
+    labels = {}
+    for role in ("image", "voxel", "run", "volume", *DESCRIPTORS):
+        places = [k for k, other in enumerate(roles) if other == role]
+        places = [k for k in places if heading_key(table.header[k]) == role] or places
+        if len(places) > 1:
+            twins = listing(table.header[k] for k in places)
+            raise InputError(f"Each of {twins} could be the column {role}. Head one `{role}`.")
+        if places and (any(column := to_labels(table.body[:, places[0]])) or role == "image"):
+            labels[role] = column
+    indices = [to_labels(table.body[:, k]) for k, x in enumerate(roles) if x in ("index", "trial")]
+    if indices:  # Names say most about the rows, and numbers that merely count them least.
+        labels["index"] = min(indices, key=lambda x: (not is_mostly_text(x), is_counting(x)))
+    return labels
+
+
+def _with_a_row_a_voxel(
+    values: np.ndarray, headings: list[str], labels: dict[str, tuple[str, ...]]
+) -> Responses:
+    """From (voxels, images). A region here belongs to a voxel, so it describes no trial."""
+    descriptors: dict[str, tuple[str, ...]] = {}
+    for name in (name for name in ("subject", "session", "run") if name in labels):
+        if len(distinct := sorted(set(labels[name]))) > 1:
+            raise InputError(
+                f"It has a row a voxel, and the {name}s {listing(distinct)}. Give a file for each."
+            )
+        descriptors[name] = (distinct[0],) * len(headings)
+    runs = descriptors.pop("run", None)
+    return Responses(
+        values.T, tuple(headings), labels["voxel"], True, runs, descriptors=descriptors
+    )

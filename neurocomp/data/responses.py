@@ -9,7 +9,6 @@ import numpy as np
 from neurocomp.data.conditions import Conditions, load_conditions
 from neurocomp.data.grids import Voxels
 from neurocomp.data.identity import Identity
-from neurocomp.data.tables import is_missing
 from neurocomp.errors import InputError
 
 MAX_RESPONSES = 500_000_000  # rows × voxels of one subject
@@ -47,11 +46,12 @@ class Responses:
     def described(self, source: Any) -> "Responses":
         """With the images and runs of a table of conditions, less the rows that it calls n/a."""
         table = source if isinstance(source, Conditions) else load_conditions(source)
+        table = table.fitted_to(len(self.values))
         images, runs = table.images, table.runs
         turn = not self.oriented and len(images) != len(self.values)
         if len(images) != len((found := self.turned() if turn else self).values):
             raise InputError(f"{len(images)} conditions do not fit {len(self.values)} responses.")
-        named, runs = [not is_missing(image) for image in images], runs or found.runs
+        named, runs = [bool(image) for image in images], runs or found.runs
         return replace(
             found,
             values=found.values if all(named) else found.values[named],

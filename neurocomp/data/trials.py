@@ -1,7 +1,6 @@
 """Trials in which two images compete: from a lab's table, with a row a trial."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PureWindowsPath
@@ -11,9 +10,10 @@ import numpy as np
 
 from neurocomp.data.alignment import label_key
 from neurocomp.data.arrays import split_name
-from neurocomp.data.columns import Columns, columns_of_text, frame_as_text
+from neurocomp.data.cells import is_missing
+from neurocomp.data.columns import Columns, read_columns, time_unit, with_time_units
 from neurocomp.data.images import SUFFIXES, natural_key
-from neurocomp.data.tables import is_missing, read_text
+from neurocomp.data.tables import is_frame
 from neurocomp.errors import InputError, about, listing
 
 MAX_BYTES = 500_000_000
@@ -25,6 +25,7 @@ _SIDED = {
     "dwell": ("dwell", "dwelltime"),
     "category": ("category",),
 }
+_DURATIONS = ("fixduration", "firstfixationduration")
 _SPELLINGS: dict[str, tuple[str, ...]] = {
     "subject": ("subjectindex", "subjectid", "subj", "sub", "participant", "participantid"),
     "choice": ("chosen", "firstfixation", "choseright", "isright", "rightchosen"),
@@ -32,8 +33,8 @@ _SPELLINGS: dict[str, tuple[str, ...]] = {
     "task": ("taskside", "targetside"),
     "familiarity": ("familiar", "familiarside"),
     "block": (),
-    "fixationduration": ("fixationdurationms", "fixduration", "firstfixationduration"),
-    "latency": ("latencyms", "saccadelatency"),
+    "fixationduration": (*_DURATIONS, *with_time_units("fixationduration", *_DURATIONS)),
+    "latency": ("saccadelatency", *with_time_units("latency", "saccadelatency")),
 } | {
     name + side: tuple(
         {x + unit for w in words for x in (w + side, side + w) for unit in ("", "ms")}
@@ -65,16 +66,16 @@ class Trials:
 
 
 def load_trials(source: Any) -> Trials:
-    """From a text file or a DataFrame. docs/global-salience.md lists the columns."""
-    if hasattr(source, "to_csv"):
+    """From a table's file or a DataFrame. docs/global-salience.md lists the columns."""
+    if is_frame(source):
         with about("trials"):
-            return _from_text(frame_as_text(source))
+            return _from_table(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError("trials is a file or a DataFrame.")
     with about(path := split_name(source)[0]):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"It is over {MAX_BYTES / 1e6:.0f} MB.")
-        return _from_text(read_text(path))
+        return _from_table(source)
 
 
 def unusable_fixations(duration: np.ndarray | float, latency: np.ndarray | float) -> np.ndarray:
@@ -84,8 +85,8 @@ def unusable_fixations(duration: np.ndarray | float, latency: np.ndarray | float
     return np.less(latency, EARLIEST) | (duration < SHORTEST) | (duration > longest)
 
 
-def _from_text(text: str) -> Trials:
-    table = columns_of_text(text, _SPELLINGS, _REQUIRED)
+def _from_table(source: Any) -> Trials:
+    table = read_columns(source, _SPELLINGS, _REQUIRED)
     for name in [
         x for x in table.cells if x not in _REQUIRED and all(map(is_missing, table.cells[x]))
     ]:
@@ -96,7 +97,7 @@ def _from_text(text: str) -> Trials:
     choice, reading = _choices(table, images, left, right)
     notes += [*merged, reading]
     if timed := [name for name in ("fixationduration", "latency") if name in table]:
-        times = dict(zip(timed, table.numbers(timed), strict=True))
+        times = dict(zip(timed, table.times(timed, "ms"), strict=True))
         unusable = unusable_fixations(
             times.get("fixationduration", np.nan), times.get("latency", np.nan)
         )
@@ -147,10 +148,11 @@ def _coded(what: str, *columns: Sequence[str]) -> tuple[tuple[str, ...], np.ndar
 
 def _words(table: Columns, name: str) -> tuple[list[str], np.ndarray]:
     """The distinct cells in one spelling, and each trial's place among them."""
-    places = {cell: k for k, cell in enumerate(dict.fromkeys(table.text(name)))}
+    cells = table.text(name)
+    places = {cell: k for k, cell in enumerate(dict.fromkeys(cells))}
     bare = ("" if is_missing(x) else x.casefold().lstrip("'+").replace("−", "-") for x in places)
-    words = [x.removesuffix(".0").removesuffix(",0") for x in bare]
-    return words, np.array([places[cell] for cell in table.text(name)])
+    words = [x.removesuffix(",0") for x in bare]
+    return words, np.array([places[cell] for cell in cells])
 
 
 def _choices(
@@ -206,7 +208,7 @@ def _has_pair(table: Columns, name: str) -> bool:
 
 def _dwell(table: Columns) -> np.ndarray:
     a, b = headings = [table.headings[f"dwell{side}"] for side in ("left", "right")]
-    if len({unit for x in headings for unit in re.findall(r"[(\[].*", x.casefold())}) > 1:
+    if len({*map(time_unit, headings)} - {None}) > 1:
         raise InputError(f"{a} and {b} must be in one unit.")
     left, right = times = table.numbers(["dwellleft", "dwellright"])
     if (times < 0).any() or np.isinf(times).any():

@@ -70,6 +70,8 @@ def run_glm(
     notes, spelling = [*runs.notes], spell_alike(logs)
     if n_unnamed := sum(log.n_unnamed for log in logs):
         notes.append(f"{n_unnamed} events name no condition, and count as baseline.")
+    if n_impulses := sum(log.n_without_duration for log in logs):
+        notes.append(f"{n_impulses} events have no duration (n/a), and are modelled as impulses.")
     known = {label_key(name): name for name in spelling.values()}
     ignored = {known[choose("condition", key, known)] for key in others}
     if not (images := tuple(sorted(set(known.values()) - ignored, key=natural_key))):
@@ -81,7 +83,7 @@ def run_glm(
         with about(run.name):
             regressors, names = np.empty((run.n_volumes, 0)), list[str]()
             if table is not None:
-                regressors, names = load_confounds(table, inputs.as_list(regress))
+                regressors, names = load_confounds(table, inputs.as_list(regress), run.n_volumes)
             used |= dict.fromkeys(names)
             start = run.start_time if start_time is None else start_time
             times = run.times(runs.tr, start_time)

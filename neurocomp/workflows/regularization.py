@@ -9,9 +9,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from neurocomp.data.arrays import split_name
-from neurocomp.data.columns import columns_of_text, frame_as_text
-from neurocomp.data.tables import read_text
+from neurocomp.data.columns import read_columns
+from neurocomp.data.tables import is_frame
 from neurocomp.errors import InputError, about, choose, listing
 from neurocomp.training.recipes import SCHEMES, Recipe
 from neurocomp.training.study import MIN_PAIRS, Analysis, Run, analyse
@@ -76,9 +75,8 @@ def run_regularization(runs: Any, *, accuracy: str = "top1", seed: int = 0) -> R
         with about(source if is_path else "runs"):
             if is_path and (folder := Path(source).expanduser()).is_dir():
                 rows = [_from_folder(folder, accuracy, shared)]
-            elif is_path or hasattr(source, "to_csv"):
-                text = read_text(split_name(source)[0]) if is_path else frame_as_text(source)
-                rows = [*_from_text(text, accuracy)]
+            elif is_path or is_frame(source):
+                rows = [*_from_table(source, accuracy)]
             else:
                 raise InputError("Give folders of runs, tables or DataFrames.")
             for run, percent in rows:
@@ -135,8 +133,8 @@ def _from_folder(
     return run, 100 * getattr(result, accuracy)
 
 
-def _from_text(text: str, accuracy: str) -> Iterator[tuple[Run, float]]:
-    table = columns_of_text(text, {**_SPELLINGS, "accuracy": (accuracy, "acc")}, _REQUIRED)
+def _from_table(source: Any, accuracy: str) -> Iterator[tuple[Run, float]]:
+    table = read_columns(source, {**_SPELLINGS, "accuracy": (accuracy, "acc")}, _REQUIRED)
     words = {name: table.text(name) for name in _SPELLINGS if name in table}
     for name, cells in words.items():
         if "" in cells and any(cells):

@@ -1,0 +1,60 @@
+"""Which of a table's rows or columns of dissimilarities are RDMs, and what each is called."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from neurocomp.data.columns import heading_key
+from neurocomp.errors import InputError, listing
+
+# Both patterns match the key of a heading: `n_trials` is ntrials.
+_STATISTIC = re.compile(
+    r"(n|num|number)(of)?(trial|subject|sub|obs|observation|rep|repeat|repetition|run|rating"
+    r"|rater|voxel|sample|session|participant)?s?|counts?|trials|weights?|df|dof|rank|[tz]"
+    r"|(dist|distance|dissimilarity)?(se|sem|sd|std|stdev|stderr|var|variance|error)"
+    r"|[pq](val|value|adj|fdr|corr|corrected|unc)?|[tz](stat|value|score)|sig|significant"
+    r"|(ci|ci95)(lo|low|lower|hi|high|upper)?|lower|upper"
+    r"|pair(id|index|no|number)?|index|idx|id|row|col|column|time|trial|block|rt"
+)
+_MEASURE = re.compile(
+    r"(mean|average)?(d|dist|distance|dissim|dissimilarity|similarity|value|rdm|rating|score)"
+    r"|mean|average|avg|median|total|sum|correlation|euclidean|cosine|mahalanobis|crossnobis"
+)
+_SUBJECT = re.compile(r"(s|p|sub|subj|subject|participant)\d+")
+
+
+def pick_rdms(names: Sequence[str], values: np.ndarray) -> list[int]:
+    """Which rows of `values`, (names, pairs), are RDMs: not a count, an error bar or a p-value.
+
+    What remains must be alike, as subjects or layers are, or else it is refused.
+    """
+    keys = [*map(heading_key, names)]
+    kept = [k for k, key in enumerate(keys) if not _STATISTIC.fullmatch(key)]
+    are_short = all(key.isalpha() and len(key) <= 3 for key in keys) and "d" not in keys
+    are_initials = are_short and (len(kept) > 1 or all(map(str.isupper, names)))
+    if are_initials or not kept:  # SE and SD may be people, beside BE and KO.
+        return [*range(len(names))]
+
+    is_whole = (values == np.round(values)).all(axis=1)
+    oddities = [
+        [k for k in kept if _MEASURE.fullmatch(keys[k]) and not are_short],
+        [k for k in kept if is_whole[k] and values[k].min() > 0 and not is_whole[kept].all()],
+    ]
+    if sum(bool(_SUBJECT.fullmatch(keys[k])) for k in kept) > 1:
+        oddities.append([k for k in kept if not _SUBJECT.fullmatch(keys[k])])
+    if len(kept) > 1 and (odd := next(filter(None, oddities), None)):
+        raise InputError(
+            f"Of its values {listing(names[k] for k in kept)}, {listing(names[k] for k in odd)} "
+            "may not be a subject or layer like the rest. Keep only the RDMs, and name them alike."
+        )
+    return kept
+
+
+def rdm_name(labels: Mapping[str, str]) -> str:
+    """A name such as `sub-01` or `IT | sub-01 | Session: 2`, as the MATLAB RSA toolbox forms it."""
+    parts = [labels[name] for name in ("region", "subject") if name in labels]
+    if "region" in labels and "subject" not in labels:
+        parts.append("1")  # A lone name would be taken for a subject's.
+    parts += [f"{name.title()}: {labels[name]}" for name in ("session", "run") if name in labels]
+    return " | ".join(parts)

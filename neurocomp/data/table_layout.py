@@ -1,0 +1,132 @@
+"""What surrounds a table's data: titles above it, a row of units, totals and footers below it."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+
+from neurocomp.data.cells import is_mostly_text, is_number, is_text, to_numbers
+from neurocomp.data.delimited import HEADER_DEPTH, HeadingCount, Row
+from neurocomp.errors import InputError
+
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[-–—%°]|units?|a\.?u\.?|m?s|m?secs?|(milli)?seconds|min(utes)?|hz|spikes/s"
+    r"|deg(rees)?|dva|rad(ians)?|px|pix(els)?|[mc]m|percent|psc|[mµμu]v",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
+_SUMMARY = re.compile(r"(sum|mean|average|avg|median|sd|std|sem|all|overall):?", re.IGNORECASE)
+_MOST_COLUMNS_CHECKED = 30
+
+
+def trim(rows: list[Row], count_headings: HeadingCount | None) -> list[Row]:
+    """The rows from the header, or else the first row of data, to the last one of the table."""
+    filled = [k for k, row in enumerate(rows) if any(row)]
+    if not filled:
+        raise InputError("It holds no table: it is empty.")
+    top = [rows[k] for k in filled[:HEADER_DEPTH]]
+    width = max(map(_n_filled, [row for row in top if any(map(is_number, row))] or top))
+    counts = [count_headings(row) if count_headings else 0 for row in top]
+    if max(counts):
+        start = counts.index(max(counts))
+        while counts[start + 1 : start + 2] == [max(counts)]:  # a title such as "Images"
+            start += 1
+    else:
+        start = next((k for k in range(len(top)) if not _is_title(top[k:], width)), 0)
+    rows = rows[filled[start] :]
+    last = max(k for k, row in enumerate(rows) if any(row))
+    while last > 0 and _is_footer(rows, last, width):
+        last = max(k for k in range(last) if any(rows[k]))
+        del rows[last + 1 :]
+    return rows
+
+
+def _n_filled(row: Row) -> int:
+    return len(row) - row.count("")
+
+
+def _is_title(rows: list[Row], width: int) -> bool:
+    """Whether the first of these rows stands above a table that is `width` cells wide."""
+    row, *below = rows[:4]
+    if not below or not any(map(is_text, row)):
+        return False
+    following = below[0]
+    if _n_filled(row) < max(2, width - 1) <= width:
+        # A triangle has short first rows too: they grow by one, or the header labels them.
+        sizes = [_n_filled(x) - _n_filled(row) for x in below[:2]]
+        is_triangle = sizes == [1, 2] and any(map(is_number, following))
+        return not is_triangle and not (following[0] and following[0] in row[1:])
+    # A row that spans the table is a title only if a header follows it, with numbers below that.
+    return (
+        _n_filled(following) >= width - 1
+        and all(map(is_text, following[1:width] or following))
+        and len(set(filter(None, following))) == _n_filled(following)
+        and not is_units(following)
+        and any(is_number(cell) for x in below[1:] for cell in x)
+    )
+
+
+def _is_footer(rows: list[Row], last: int, width: int) -> bool:
+    """Whether `rows[last]` is a remark below the table, and not a row with missing values."""
+    row, above = rows[last], rows[:last]
+    n_filled = _n_filled(row)
+    if not is_text(row[0]) or n_filled >= width or (n_filled > 2 and any(map(is_number, row))):
+        return False
+    labels = {x[0] for x in above[1:] if _n_filled(x) >= max(2, width - 1)}
+    if row[0] in labels or row[0] in rows[0]:
+        return False
+    is_set_off = not any(above[-1]) or row[0].startswith("#")
+    is_sentence = " " in row[0] and (len(row) < width or not any(" " in x for x in labels))
+    return is_set_off or is_sentence
+
+
+def is_units(row: Row) -> bool:
+    """Whether a row holds nothing but units, such as `ms`, `(deg)` or `-`."""
+    return any(row) and all(_UNIT.fullmatch(cell) for cell in row if cell)
+
+
+def refuse_summary_row(header: Row, body: np.ndarray) -> None:
+    """Refuse a last row that sums up the others. An image may still be called `average`."""
+    if len(body) < 3:
+        return
+    row = body[-1].tolist()
+    place = next((k for k, cell in enumerate(row) if is_text(cell)), None)
+    if place is None:
+        is_summary = len(body) > 4 and _n_filled(row) > 2 and _summarises(body, named=False)
+    elif row[place] in header or row[place] in body[:-1, place]:
+        is_summary = False
+    elif _SUMMARY.fullmatch(row[place]):
+        is_summary = _summarises(body, named=True)
+    else:
+        is_summary = bool(_TOTAL.fullmatch(row[place]))
+    if is_summary:
+        name = "" if place is None else f", {row[place]!r},"
+        raise InputError(f"Its last row{name} sums up the rows above it. Delete that row.")
+
+
+def _summarises(body: np.ndarray, named: bool) -> bool:
+    """Whether each number of the last row is its column's sum, to the decimals that it shows.
+
+    If the row is `named` as a summary, other statistics count too, and most columns will do.
+    """
+    columns = [k for k, cell in enumerate(body[-1, :_MOST_COLUMNS_CHECKED]) if is_number(cell)]
+    matches = []
+    for k in columns:
+        if is_mostly_text(body[:, k]):
+            continue
+        with suppress(InputError):  # The reader reports a faulty cell, if it needs the column.
+            column = to_numbers(body[:, [k]]).ravel()
+            values, stated = column[:-1][np.isfinite(column[:-1])], column[-1]
+            if len(values) < 2 or np.ptp(values) == 0:
+                continue
+            statistics = [values.sum()]
+            if named:
+                sd = values.std(ddof=1)
+                statistics += [values.mean(), np.median(values), values.std(), sd]
+                statistics += [sd / np.sqrt(len(values))]
+            decimals = len(re.sub(r"^[^.,]*[.,]?", "", body[-1, k]))
+            rounding = min(10.0**-decimals, 0.05 * values.std()) + 1e-9 * abs(stated)
+            matches.append(bool(np.any(np.abs(np.array(statistics) - stated) <= rounding)))
+            if not named and not matches[-1]:
+                return False
+    return 2 * sum(matches) > len(matches) if named else len(matches) > 2
