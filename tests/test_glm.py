@@ -95,7 +95,7 @@ def test_bad_input_is_named(files):
         "--condition": {"events": events.assign(stim_file=events.index)},
         "No such file": {"bold": "nope.nii.gz"},
         "Seconds": {"events": events.assign(duration=1500)},
-        "a duration": {"events": events.assign(duration=np.nan)},
+        "a duration": {"events": events.assign(duration=-1)},
         "109 rows of confounds": {"confounds": [np.ones((109, 2))] * 2},
         "No confound matches csf": {"regress": "csf"},
         "Unknown condition": {"nuisance": "button"},

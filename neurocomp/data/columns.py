@@ -130,13 +130,20 @@ def pick_columns(
 
 def read_columns(source: Any, spellings: Spellings, required: Sequence[str]) -> Columns:
     """The wanted columns of a table's file or a DataFrame."""
-    table = read_table(source, heading_count(spellings))
+    table = read_table(source, heading_count(spellings, required))
     return columns_of(table.without_empty_rows(), spellings, required)
 
 
-def heading_count(spellings: Spellings) -> HeadingCount:
+def heading_count(spellings: Spellings, required: Sequence[str]) -> HeadingCount:
+    """Counts a row's known headings. One that has no required heading is data, and counts 0."""
     known = {*spellings, *(key for others in spellings.values() for key in others)}
-    return lambda row: len(known & {*map(heading_key, row)})
+    needed = {key for name in required for key in (name, *spellings[name])}
+
+    def count(row: list[str]) -> int:
+        keys = {*map(heading_key, row)}
+        return len(keys & known) if keys & needed else 0
+
+    return count
 
 
 def columns_of(table: Table, spellings: Spellings, required: Sequence[str]) -> Columns:

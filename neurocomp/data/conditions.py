@@ -52,7 +52,7 @@ def load_conditions(source: Any) -> Conditions:
     if not is_file and not is_frame(source):
         return Conditions(to_labels(as_text("" if _is_null(x) else x for x in source)))
     with about(source if is_file else "conditions"):
-        table = _with_image_heading(read_table(source, heading_count(SPELLINGS)))
+        table = _with_image_heading(read_table(source, heading_count(SPELLINGS, ["image"])))
         columns = columns_of(table.without_empty_rows(), SPELLINGS, ["image"])
         labels = {name: columns.text(name) for name in SPELLINGS if name in columns}
         labels = {name: x for name, x in labels.items() if name == "image" or any(x)}
@@ -82,7 +82,7 @@ def _with_image_heading(table: Table) -> Table:
     """Head a lone column `image`, if it has some other heading, or none."""
     roles = column_roles(table)
     places = [k for k, role in enumerate(roles) if role != "index"]
-    if len(places) != 1 or roles[places[0]] or heading_count(SPELLINGS)(table.header):
+    if len(places) != 1 or roles[places[0]]:
         return table
     first, cells = table.header[places[0]], table.body[:, places[0]]
     forms = {re.sub(r"\d+", "0", cell) for cell in cells}

@@ -91,7 +91,7 @@ def _commented_header(comments: list[str], first_row: Row, separator: str) -> Ro
     for line in reversed(lines):
         without_caption = re.sub(r"^[\w ]+:\s", "", line)  # as in "labels: cat dog"
         for mark in separators:
-            labels = [cell.strip("'") for cell in _split([without_caption], mark)[0]]
+            labels = [cell.strip("',;") for cell in _split([without_caption], mark)[0]]
             if len(labels) == len(first_row) and (mark == separator or all(labels)):
                 return labels
     is_list = len(lines) == len(first_row) > 2 and not any(":" in line for line in lines)

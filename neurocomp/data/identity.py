@@ -84,7 +84,7 @@ def field_named(heading: str) -> str | None:
 
 def identity_of_rows(descriptors: Descriptors) -> Identity:
     """What all rows of a table share. Rows of several subjects or regions are refused."""
-    values = {field: [*dict.fromkeys(rows)] for field, rows in descriptors.items()}
+    values = {field: [*dict.fromkeys(filter(None, rows))] for field, rows in descriptors.items()}
     for field in ("subject", "region"):
         if len(values.get(field, ())) > 1:
             raise InputError(

@@ -1,7 +1,7 @@
-"""Which of a table's rows or columns of dissimilarities are RDMs, and what each is called."""
+"""Which of a table's rows or columns of dissimilarities are RDMs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -49,12 +49,3 @@ def pick_rdms(names: Sequence[str], values: np.ndarray) -> list[int]:
             "may not be a subject or layer like the rest. Keep only the RDMs, and name them alike."
         )
     return kept
-
-
-def rdm_name(labels: Mapping[str, str]) -> str:
-    """A name such as `sub-01` or `IT | sub-01 | Session: 2`, as the MATLAB RSA toolbox forms it."""
-    parts = [labels[name] for name in ("region", "subject") if name in labels]
-    if "region" in labels and "subject" not in labels:
-        parts.append("1")  # A lone name would be taken for a subject's.
-    parts += [f"{name.title()}: {labels[name]}" for name in ("session", "run") if name in labels]
-    return " | ".join(parts)

@@ -1,21 +1,22 @@
 """RDMs in a table with a row for each pair of images, in one order or both."""
 
+import re
 from collections import defaultdict
 from itertools import combinations, pairwise
 
 import numpy as np
 
 from neurocomp.data.alignment import is_counting, label_key
-from neurocomp.data.bookkeeping import KINDS
 from neurocomp.data.cells import is_mostly_text, to_labels, to_numbers
-from neurocomp.data.columns import heading_key
+from neurocomp.data.identity import field_named
 from neurocomp.data.images import counting_labels
-from neurocomp.data.rdm_names import pick_rdms, rdm_name
+from neurocomp.data.rdm_descriptors import described
+from neurocomp.data.rdm_names import pick_rdms
 from neurocomp.data.rdms import RDMs, condensed_rdms
 from neurocomp.errors import InputError, listing
 from neurocomp.stats.pairs import n_items
 
-IDENTITIES = ("region", "subject", "session", "run")
+_IMAGE_NUMBER = re.compile(r"\d+(\.0*)?|\d\.\d+e\+\d+")
 _MOST_LABEL_COLUMNS = 8  # Columns of image numbers are looked for among this many.
 
 
@@ -26,9 +27,10 @@ def rdms_of_pairs(cells: np.ndarray, is_headed: bool) -> RDMs | None:
     """
     if min(cells.shape) < 3:
         return None
-    kinds = [KINDS.get(heading_key(heading), "") for heading in cells[0]]
-    identities = {kind: k for k, kind in enumerate(kinds) if kind in IDENTITIES}
-    others = [k for k in range(len(kinds)) if k not in identities.values()]
+    # A first row of data may begin with an image called `run` or `day`, which recurs below it.
+    fields = [field_named(x) if field_named(x) and x not in cells[1:] else None for x in cells[0]]
+    identities = {field: k for k, field in enumerate(fields) if field}
+    others = [k for k in range(len(fields)) if k not in identities.values()]
     worded = [k for k in others if is_mostly_text(cells[1:, k])]
     pair = _named_pair(cells, worded) or _numbered_pair(
         cells, [k for k in others if k not in worded]
@@ -50,16 +52,18 @@ def rdms_of_pairs(cells: np.ndarray, is_headed: bool) -> RDMs | None:
     if header is not None:
         kept = pick_rdms(header[columns].tolist(), values)
         values, names = values[kept], tuple(header[columns][kept])
-    groups = _groups(body, identities) if has_header and identities else {"": np.arange(len(body))}
+    groups = _groups(body, identities)
     if len(groups) > 1 and len(values) > 1:
         raise InputError(
-            f"It has rows for {listing(groups, 3)}, and the values {listing(names)}. "
+            f"It has rows for each {listing(identities)}, and the values {listing(names)}. "
             "Keep one column of values."
         )
-    if "" not in groups and len(values) == 1:
-        names = tuple(groups)
     squares = [_squares(values[:, rows], pairs[rows], labels, x) for x, rows in groups.items()]
-    return RDMs(np.vstack([condensed_rdms(square) for square in squares]), names, labels)
+    values = np.vstack([condensed_rdms(square) for square in squares])
+    if not identities or len(names) > 1:
+        return RDMs(values, names, labels)
+    descriptors = dict(zip(identities, zip(*groups, strict=True), strict=True))
+    return described(RDMs(values, counting_labels(len(values)), labels), descriptors)
 
 
 def _named_pair(cells: np.ndarray, worded: list[int]) -> list[int] | None:
@@ -72,9 +76,7 @@ def _named_pair(cells: np.ndarray, worded: list[int]) -> list[int] | None:
 def _numbered_pair(cells: np.ndarray, numeric: list[int]) -> list[int] | None:
     """Two adjacent columns of whole numbers, if they make up every pair of 4 images or more."""
     for pair in pairwise(numeric[:_MOST_LABEL_COLUMNS]):
-        if not all(
-            label.isdigit() for cell in cells[1:3, pair].flat for label in to_labels([cell])
-        ):
+        if not all(_IMAGE_NUMBER.fullmatch(cell) for cell in cells[1:3, pair].flat):
             continue
         for rows in (cells[1:], cells):
             numbers = to_labels(rows[:, pair].flat)
@@ -115,26 +117,25 @@ def _is_bookkeeping(column: np.ndarray, is_index: bool, pairs: np.ndarray) -> bo
     )
 
 
-def _groups(body: np.ndarray, identities: dict[str, int]) -> dict[str, np.ndarray]:
-    """The rows of each RDM of a table in long form, by the RDM's name."""
-    columns = {name: to_labels(body[:, k]) for name, k in identities.items()}
+def _groups(body: np.ndarray, identities: dict[str, int]) -> dict[tuple[str, ...], list[int]]:
+    """The rows of each RDM of a table in long form, by its labels in the columns `identities`."""
+    columns = [to_labels(body[:, k]) for k in identities.values()]
     groups = defaultdict(list)
-    for row, labels in enumerate(zip(*columns.values(), strict=True)):
+    for row in range(len(body)):
+        labels = tuple(column[row] for column in columns)
         if "" in labels:
-            raise InputError(f"Row {row + 1} names no {[*columns][labels.index('')]}. Fill it in.")
+            field = [*identities][labels.index("")]
+            raise InputError(f"Row {row + 1} names no {field}. Fill in every row.")
         groups[labels].append(row)
-    return {
-        rdm_name(dict(zip(columns, labels, strict=True))): np.array(rows)
-        for labels, rows in groups.items()
-    }
+    return groups
 
 
 def _squares(
-    values: np.ndarray, pairs: np.ndarray, labels: tuple[str, ...], name: str
+    values: np.ndarray, pairs: np.ndarray, labels: tuple[str, ...], group: tuple[str, ...]
 ) -> np.ndarray:
     """(RDMs, images, images) from `values`, (RDMs, rows), and the two images of each row."""
     n, (i, j) = len(labels), pairs.T
-    rows = f"{len(pairs)} rows of {name}" if name else f"{len(pairs)} rows"
+    rows = f"{len(pairs)} rows of {listing(group)}" if group else f"{len(pairs)} rows"
     if len(np.unique(i * n + j)) < len(pairs):
         raise InputError(
             f"Its {rows} list a pair of images twice. Give each subject a column of values, or "

@@ -3,12 +3,12 @@
 import numpy as np
 
 from neurocomp.data.alignment import is_counting
-from neurocomp.data.bookkeeping import KINDS
 from neurocomp.data.cells import is_mostly_text, is_number, is_text, to_numbers
-from neurocomp.data.columns import heading_key
+from neurocomp.data.identity import field_named
 from neurocomp.data.images import counting_labels
-from neurocomp.data.rdm_names import pick_rdms, rdm_name
-from neurocomp.data.rdm_pairs import IDENTITIES, rdms_of_pairs
+from neurocomp.data.rdm_descriptors import described
+from neurocomp.data.rdm_names import pick_rdms
+from neurocomp.data.rdm_pairs import rdms_of_pairs
 from neurocomp.data.rdms import RDMs, condensed_rdms
 from neurocomp.data.tables import Table
 from neurocomp.errors import InputError, listing
@@ -28,8 +28,8 @@ def rdms_of_table(table: Table, n_images: int | None) -> RDMs:
     index = tuple(cells[has_header:, 0]) if has_index else None
     numbers = to_numbers(cells[has_header:, has_index:])
 
-    kind = KINDS.get(heading_key(cells[0, 0])) if has_header else None
-    if index and kind in IDENTITIES and not set(index) <= set(columns or ()):
+    kind = field_named(cells[0, 0]) if has_header else None
+    if index and kind and not set(index) <= set(columns or ()):
         return _condensed_rows(numbers, kind, index)
     if (square := _with_diagonal(numbers)) is not None:
         first, second = (columns, index) if np.isnan(square[0, 1]) else (index, columns)
@@ -57,7 +57,7 @@ def _condensed_rows(numbers: np.ndarray, kind: str, index: tuple[str, ...]) -> R
             f"It has rows for the {kind}s {listing(dict.fromkeys(index))}. Add two columns that "
             f"name the images of each pair, or give each {kind} a column of values."
         )
-    return RDMs(numbers, tuple(rdm_name({kind: label}) for label in index))
+    return described(RDMs(numbers, counting_labels(len(numbers))), {kind: index})
 
 
 def _with_labels_first(cells: np.ndarray) -> np.ndarray:
@@ -92,7 +92,8 @@ def _headings(top: list[str], left: list[str], is_headed: bool) -> tuple[bool, b
         return is_headed or is_series or is_text(top[0]), False
     if len(left) == 1:
         return False, is_text(top[0])
-    if KINDS.get(heading_key(top[0])) in IDENTITIES:
+    # In a matrix with no labels on its left, the first heading may be an image such as `run`.
+    if field_named(top[0]) and (len(left) != len(top) + 1 or is_text(left[1])):
         return True, True
     if is_headed and is_number(top[0]):
         return True, is_mostly_text(left[1:])

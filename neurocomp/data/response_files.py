@@ -40,7 +40,7 @@ def stated_identity(source: Any) -> tuple[Identity, Any]:
 
     A table has to be read for this, and is then returned as Responses.
     """
-    if isinstance(source, str | os.PathLike) and not is_text_file(path := split_name(source)[0]):
+    if isinstance(source, str | os.PathLike) and not is_table_file(path := split_name(source)[0]):
         attributes = read_attributes(path)
         return Identity(**{x: attributes[x] for x in vars(Identity()) if x in attributes}), source
     if isinstance(source, np.ndarray):

@@ -29,8 +29,8 @@ def trim(rows: list[Row], count_headings: HeadingCount | None) -> list[Row]:
     counts = [count_headings(row) if count_headings else 0 for row in top]
     if max(counts):
         start = counts.index(max(counts))
-        while counts[start + 1 : start + 2] == [max(counts)]:  # a title such as "Images"
-            start += 1
+        if counts[start + 1 : start + 2] == [max(counts)] and top.count(top[start + 1]) == 1:
+            start += 1  # It was a title, such as "Images".
     else:
         start = next((k for k in range(len(top)) if not _is_title(top[k:], width)), 0)
     rows = rows[filled[start] :]
@@ -59,7 +59,8 @@ def _is_title(rows: list[Row], width: int) -> bool:
     # A row that spans the table is a title only if a header follows it, with numbers below that.
     return (
         _n_filled(following) >= width - 1
-        and all(map(is_text, following[1:width] or following))
+        and all(map(is_text, following[1:width]))
+        and (is_text(following[0]) or not following[0])
         and len(set(filter(None, following))) == _n_filled(following)
         and not is_units(following)
         and any(is_number(cell) for x in below[1:] for cell in x)

@@ -7,6 +7,7 @@ give the same result. docs/tables.md says what a table may look like.
 import gzip
 import os
 import re
+import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -118,9 +119,11 @@ def _sheet_as_text(path: Path, name: str | None) -> str:
     import pandas as pd
 
     try:
-        sheets = pd.read_excel(
-            path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
+        # calamine warns of a default in pandas' own call to it.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            sheets = pd.read_excel(
+                path, sheet_name=None, header=None, dtype=object, na_filter=False, engine="calamine"
+            )
     except Exception as error:  # calamine has its own errors for each format
         raise InputError(f"It is damaged, or not a {path.suffix} file ({error}).") from error
     sheets = {title: sheet for title, sheet in sheets.items() if not sheet.empty}
