@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -78,8 +78,16 @@ def design_variance(design: np.ndarray, n_conditions: int) -> np.ndarray:
     return np.sum(np.linalg.pinv(design)[:n_conditions] ** 2, axis=1)
 
 
-def fit_run(bold: np.ndarray, design: np.ndarray, n_conditions: int) -> np.ndarray:
-    """Float32 (2, conditions, voxels): β and its variance, under AR(1) noise. NaN stays NaN.
+class RunFit(NamedTuple):
+    """The estimates of one run, as float32. A voxel with a missing value is NaN in each."""
+
+    betas: np.ndarray  # (conditions, voxels)
+    variances: np.ndarray  # (conditions, voxels): of each β
+    noise: np.ndarray  # (samples, voxels): whitened residuals, with the SD of the voxel's noise
+
+
+def fit_run(bold: np.ndarray, design: np.ndarray, n_conditions: int, n_samples: int = 0) -> RunFit:
+    """Fit `bold` (volumes, voxels) under AR(1) noise, and keep up to `n_samples` of its residuals.
 
     This is nilearn's `run_glm`, less its loops over voxels: each voxel's coefficient is that of
     its least-squares residuals, cut to two decimals, and voxels that share one share a model.
@@ -88,6 +96,9 @@ def fit_run(bold: np.ndarray, design: np.ndarray, n_conditions: int) -> np.ndarr
 
     found = np.full((2, n_conditions, bold.shape[1]), np.nan, np.float32)
     valid, basis = np.flatnonzero(np.isfinite(bold).all(axis=0)), np.linalg.qr(design)[0]
+    rows = np.flatnonzero(np.sum(basis**2, axis=1) < 0.99)  # A spike regressor leaves no residual.
+    rows = rows[np.linspace(0, len(rows) - 1, min(n_samples, len(rows))).round().astype(int)]
+    noise = np.full((len(rows), bold.shape[1]), np.nan, np.float32)
 
     def hundredths(voxels: np.ndarray) -> np.ndarray:
         e = bold.take(voxels, axis=1).astype(float)
@@ -101,11 +112,13 @@ def fit_run(bold: np.ndarray, design: np.ndarray, n_conditions: int) -> np.ndarr
             result = model.fit(bold.take(voxels, axis=1))
             variance = np.outer(result.cov.diagonal()[:n_conditions], result.dispersion)
             found[:, :, voxels] = result.theta[:n_conditions], variance
+            share = (1 - (coefficient / 100) ** 2) * (1 - design.shape[1] / len(design))
+            noise[:, voxels] = result.whitened_residuals[rows] / np.sqrt(share)
 
     with threadpool_limits(1, user_api="blas"):
         coefficients = np.concatenate([*thread_map(hundredths, _in_blocks(valid))])
         list(thread_map(fit, np.unique(coefficients).tolist()))
-    return found
+    return RunFit(found[0], found[1], noise)
 
 
 def _in_blocks(voxels: np.ndarray) -> list[np.ndarray]:

@@ -33,7 +33,13 @@ def pooled(parts: Mapping[Source, Responses], labels: tuple[str, ...] | None) ->
     for source, part in parts.items():
         with about(source.name):
             trials[source.name] = _with_images(part, labels)
-    tables = _on_common_voxels([*trials.values()], [*trials])
+    return _stacked(_on_common_voxels([*trials.values()], [*trials]))
+
+
+def _stacked(tables: Sequence[Responses]) -> Responses:
+    """Tables of the same voxels, one below the other. Betas by run are kept if all have them."""
+    by_run = [table.by_run for table in tables if table.by_run]
+    noise = [table.noise for table in tables if table.noise is not None]
     runs = [
         f"{k} {run}".strip()
         for k, table in enumerate(tables, 1)
@@ -45,6 +51,8 @@ def pooled(parts: Mapping[Source, Responses], labels: tuple[str, ...] | None) ->
         tables[0].voxels,
         runs=tuple(runs),
         place=tables[0].place,
+        by_run=_stacked(by_run) if len(by_run) == len(tables) else None,
+        noise=np.vstack(noise) if noise else None,
     )
 
 
@@ -75,7 +83,6 @@ def _on_common_voxels(tables: Sequence[Responses], names: Sequence[str]) -> list
             keys, wanted = (
                 label_keys(x or (), name, "voxel") for x in (table.voxels, first.voxels)
             )
-            columns = positions(keys, name, wanted, names[0], "voxel")
-            table = replace(table, values=table.values[:, columns])
+            table = table.at(np.array(positions(keys, name, wanted, names[0], "voxel")))
         matched.append(table)
     return matched

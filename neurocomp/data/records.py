@@ -4,6 +4,7 @@ import json
 import zipfile
 from collections.abc import Iterable
 from dataclasses import MISSING, fields, is_dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NoReturn, get_args, get_type_hints
 
@@ -20,10 +21,11 @@ _DAMAGE = (KeyError, ValueError, TypeError, EOFError, MemoryError, zipfile.BadZi
 def write_record(path: Path, record: Any) -> None:
     """The tree is JSON in the array `record`. Of a path, only the name is kept."""
     arrays: dict[str, Any] = {}
+    numbers: dict[int, int] = {}  # by id, so that an array in two fields is stored once
 
     def plain(x: Any) -> Any:
         if isinstance(x, np.ndarray):
-            arrays[name := f"array_{len(arrays)}"] = x
+            arrays[name := f"array_{numbers.setdefault(id(x), len(arrays))}"] = x
             return {"array": name}
         if _is_record_class(kind := type(x)):
             absent = getattr(x, "_absent_fields", ())
@@ -60,7 +62,7 @@ def read_record(path: Path, kinds: Iterable[type]) -> Any:
                 [root] = (kind for kind in kinds if kind.__name__ in stored["tree"])
                 classes: dict[str, Any] = {x.__name__: x for x in [dict, *classes_within(root)]}
                 leaves: dict[str, Any] = {
-                    "array": file.__getitem__,
+                    "array": cache(file.__getitem__),
                     "path": Path,
                     "tuple": lambda x: tuple(built(x)),
                 }

@@ -1,6 +1,7 @@
 """Responses among the arrays of a MAT, NPY, NPZ or HDF5 file."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,6 +49,21 @@ def responses_of_arrays(variables: Mapping[str, Any], name: str | None) -> Respo
         if len(images or y) == len(runs or y) == len(y) and len(voxels or y.T) == len(y.T):
             return Responses(y, images, voxels, True, runs, place)
     raise InputError(f"Its labels do not fit responses of shape {values.shape}.")
+
+
+def responses_of_glm(variables: Mapping[str, Any]) -> Responses:
+    """The content of a file that `glm` wrote, with its noise and its group `by_run`, if any."""
+    responses = responses_of_arrays(variables, "responses")
+    by_run = None
+    if "by_run.responses" in variables:
+        by_run = replace(
+            responses,
+            values=variables["by_run.responses"],
+            images=as_text(variables["by_run.images"]),
+            runs=as_text(variables["by_run.runs"]),
+            noise=variables.get("by_run.noise"),
+        )
+    return replace(responses, by_run=by_run, noise=variables.get("noise"))
 
 
 def _glmsingle_betas(variables: Mapping[str, Any]) -> str | None:

@@ -13,7 +13,7 @@ from neurocomp.data.arrays import flatten, is_table_file, read_variables, split_
 from neurocomp.data.grids import Voxels
 from neurocomp.data.hdf5 import read_attributes
 from neurocomp.data.identity import Identity, identity_of_path, identity_of_rows, without_entities
-from neurocomp.data.response_arrays import responses_of_arrays
+from neurocomp.data.response_arrays import responses_of_arrays, responses_of_glm
 from neurocomp.data.response_tables import responses_of_table
 from neurocomp.data.responses import MAX_RESPONSES, Responses
 from neurocomp.data.scans import common_grid, find_scans, open_scans
@@ -58,7 +58,10 @@ def _read(source: Any) -> Responses:
     with about(path):
         if is_table_file(path):
             return responses_of_table(read_table(source))
-        return responses_of_arrays(dict(flatten(read_variables(path))), name)
+        variables = dict(flatten(read_variables(path)))
+        if "statistic" in read_attributes(path) and name in (None, "responses"):
+            return responses_of_glm(variables)
+        return responses_of_arrays(variables, name)
 
 
 def _from_scans(paths: Sequence[Path], within: Voxels | None, what: str) -> Responses:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from neurocomp.data.alignment import label_key
 from neurocomp.data.conditions import Conditions, load_conditions
 from neurocomp.data.grids import Voxels
 from neurocomp.data.identity import Identity
@@ -30,18 +31,32 @@ class Responses:
     noise: np.ndarray | None = None
 
     def turned(self) -> "Responses":
+        """With rows and columns swapped, less what described the rows or the voxels before."""
         return Responses(self.values.T, self.voxels, self.images, self.oriented)
 
     def of(self, identity: Identity) -> "Responses":
         """With the subject and session that `identity` knows, as the descriptors of every trial."""
         known = {"subject": identity.subject, "session": identity.session}
         descriptors = {name: (text,) * len(self.values) for name, text in known.items() if text}
-        return replace(self, descriptors=descriptors)
+        return replace(
+            self, descriptors=descriptors, by_run=self.by_run and self.by_run.of(identity)
+        )
 
     def at(self, columns: np.ndarray) -> "Responses":
-        """Some of the voxels, of responses that have a place."""
-        assert self.place
-        return replace(self, values=self.values[:, columns], voxels=None, place=self.place[columns])
+        """The voxels at these column numbers."""
+        voxels = None if self.place else self.voxels and tuple(self.voxels[k] for k in columns)
+        return replace(
+            self,
+            values=self.values[:, columns],
+            voxels=voxels,
+            place=self.place and self.place[columns],
+            by_run=self.by_run and self.by_run.at(columns),
+            noise=None if self.noise is None else self.noise[:, columns],
+        )
+
+    def placed(self, place: Voxels) -> "Responses":
+        """The same columns, now known to lie at `place`."""
+        return replace(self, place=place, by_run=self.by_run and self.by_run.placed(place))
 
     def described(self, source: Any) -> "Responses":
         """With the images and runs of a table of conditions, less the rows that it calls n/a."""
@@ -58,8 +73,17 @@ class Responses:
             images=tuple(compress(images, named)),
             runs=runs and tuple(compress(runs, named)),
             oriented=True,
+            by_run=found._by_run_renamed(images),
             descriptors={
                 name: tuple(compress(values, named))
                 for name, values in (table.descriptors | found.descriptors).items()
             },
         )
+
+    def _by_run_renamed(self, images: tuple[str, ...]) -> "Responses | None":
+        """`by_run`, once the rows of these responses are called `images`."""
+        if not (self.by_run and self.by_run.images and self.images):
+            return None
+        new_names = dict(zip(map(label_key, self.images), images, strict=True))
+        renamed = tuple(new_names[label_key(image)] for image in self.by_run.images)
+        return self.by_run.described(Conditions(renamed))

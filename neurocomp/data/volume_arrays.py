@@ -80,7 +80,7 @@ def responses_within(responses: Responses, within: Voxels | None, what: str) -> 
     voxel that is 0 throughout is missing.
     """
     if within and not responses.place and _lists_every_vertex(responses, within.grid):
-        responses = replace(responses, place=Voxels(within.grid, within.grid.everything()))
+        responses = responses.placed(Voxels(within.grid, within.grid.everything()))
     if not (place := responses.place):
         return responses
     lacks_affine = isinstance(place.grid, Volume) and not place.grid.affine
@@ -88,7 +88,7 @@ def responses_within(responses: Responses, within: Voxels | None, what: str) -> 
         columns, entries = place.shared(within, ("the responses", what))
         responses = responses.at(columns)
         if lacks_affine:
-            responses = replace(responses, place=within[entries])
+            responses = responses.placed(within[entries])
     if not lacks_affine:
         return responses
     if math.prod(responses.values.shape) > MAX_RESPONSES:

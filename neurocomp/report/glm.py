@@ -43,10 +43,15 @@ def extras(result: GLMResult, out: Path) -> None:
 def _write_responses(path: Path, responses: Responses, statistic: str) -> None:
     place = responses.place
     voxels = place.labels() if place else responses.voxels
-    labels = {"images": responses.images, "runs": responses.runs, "voxels": voxels}
+    arrays: dict[str, object] = {}
+    labels = {"voxels": voxels}
+    for group, table in {"": responses, "by_run/": responses.by_run}.items():
+        if table:
+            arrays |= {f"{group}responses": table.values, f"{group}noise": table.noise}
+            labels |= {f"{group}images": table.images, f"{group}runs": table.runs}
     write_arrays(
         path,
-        {"responses": responses.values},
+        {name: x for name, x in arrays.items() if x is not None},
         {name: x for name, x in labels.items() if x},
         {"statistic": statistic}
         | ({"grid": str(place.grid)} if place else {})

@@ -20,6 +20,7 @@ from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
 from neurocomp.workflows.result import Result
 
+_NOISE_SAMPLES = 500  # residuals that are kept of each voxel, over all runs
 _SILENCE = 1  # seconds after an onset, in which BOLD shows nothing yet
 _WORST_VARIANCE = 8  # of an image's β in a run, over that in its best run
 
@@ -36,7 +37,7 @@ class GLMResult(Result):
     notes: list[str]
     provenance: dict[str, Any] = field(repr=False)
     responses: Responses = field(repr=False)  # a row an image; `responses=` takes it
-    by_run: Responses = field(repr=False)  # β, a row an image and run
+    by_run: Responses = field(repr=False)  # β, a row an image and run; also `responses.by_run`
 
 
 def run_glm(
@@ -101,13 +102,17 @@ def run_glm(
 
     betas, hashes, row = list[np.ndarray](), [], {name: k for k, name in enumerate(images)}
     sums, counts = np.zeros((2, len(images), runs.n_voxels), np.float32), np.zeros((len(images), 1))
-    contents: list[str] = []
+    contents, noise = list[str](), list[np.ndarray]()
+    n_samples = min(_NOISE_SAMPLES, MAX_RESPONSES // runs.n_voxels)
+    shares = np.diff(np.linspace(0, n_samples, len(designs) + 1).astype(int))
     for run, (matrix, own), wanted in zip(runs.runs, designs, kept, strict=True):
         progress("Fitting runs", len(betas), len(designs))
         contents.append(digest(values := run.read()))
         refuse_copies(sources, contents)
         hashes.append(digest(contents[-1], matrix))
-        found = fit_run(values, matrix, len(own))[:, [name in wanted for name in own]]
+        fit = fit_run(values, matrix, len(own), shares[len(betas)])
+        found = np.stack([fit.betas, fit.variances])[:, [name in wanted for name in own]]
+        noise.append(fit.noise)
         sums[:, rows := [row[name] for name in wanted]] += found
         counts[rows] += 1
         betas.append(found[0].copy())
@@ -117,11 +122,20 @@ def run_glm(
         raise InputError("Every voxel is constant or has missing values.")
 
     shown, run_labels = zip(*trials, strict=True)
-    responses = Responses(combined, images, runs.voxels, place=runs.place)
-    by_run = Responses(np.vstack(betas), shown, runs.voxels, runs=run_labels, place=runs.place)
-    responses, by_run = responses.of(identity), by_run.of(identity)
+    by_run = Responses(
+        np.vstack(betas),
+        shown,
+        runs.voxels,
+        runs=run_labels,
+        place=runs.place,
+        noise=np.vstack(noise),
+    )
+    responses = Responses(combined, images, runs.voxels, place=runs.place, by_run=by_run).of(
+        identity
+    )
     if runs.place:
-        responses, by_run = responses.at(np.flatnonzero(valid)), by_run.at(np.flatnonzero(valid))
+        responses = responses.at(np.flatnonzero(valid))
+    assert responses.by_run
     return GLMResult(
         statistic=statistic,
         n_runs=len(designs),
@@ -133,7 +147,7 @@ def run_glm(
         notes=notes,
         provenance=provenance(hrf=hrf, start_time=start, hashes={"runs": hashes}),
         responses=responses,
-        by_run=by_run,
+        by_run=responses.by_run,
     )
 
 
