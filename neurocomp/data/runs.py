@@ -11,6 +11,7 @@ import numpy as np
 
 from neurocomp.data.alignment import label_keys, positions
 from neurocomp.data.arrays import split_name
+from neurocomp.data.bold import Bold, scale_bold
 from neurocomp.data.grids import Voxels
 from neurocomp.data.masks import Mask
 from neurocomp.data.response_files import load_responses
@@ -21,7 +22,6 @@ from neurocomp.errors import InputError, listing, require_positive
 
 MAX_VOXELS = 5_000_000
 _USUAL_TR = (0.05, 20)  # seconds
-_RAW = 3  # a steady voxel's mean over its SD, from which on a run is taken to be unscaled
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,20 +46,9 @@ class Run:
             )
         return start + self.onsets - self.onsets[0]
 
-    def read(self) -> np.ndarray:
-        """Float32 (volumes, voxels): in percent of each voxel's mean, unless it was centred."""
-        values = self.load()
-        with np.errstate(invalid="ignore", divide="ignore"):
-            mean, spread = values.mean(axis=0, dtype=float), np.ptp(values, axis=0)
-            some = np.flatnonzero(np.isfinite(mean) & (spread > 0))
-            some = some[:: len(some) // 10_000 + 1]
-            sample = values[:, some]
-            steadiness = np.quantile(mean[some] / sample.std(axis=0), 0.95) if len(some) else 0
-            is_raw = steadiness > _RAW and np.mean(sample < 0) < 0.25
-            usable = np.isfinite(mean) & (spread > 0) & ((mean > 0) | (not is_raw))
-            values -= np.where(usable, mean, np.nan).astype(np.float32)
-            values *= (100 / mean).astype(np.float32) if is_raw else 1
-        return values
+    def read(self) -> Bold:
+        """Its values in percent, with the volumes and voxels that a fit must leave out."""
+        return scale_bold(self.load())
 
 
 @dataclass(frozen=True, eq=False)

@@ -107,7 +107,7 @@ def run_glm(
     shares = np.diff(np.linspace(0, n_samples, len(designs) + 1).astype(int))
     for run, (matrix, own), wanted in zip(runs.runs, designs, kept, strict=True):
         progress("Fitting runs", len(betas), len(designs))
-        contents.append(digest(values := run.read()))
+        contents.append(digest(values := run.read().values))
         refuse_copies(sources, contents)
         hashes.append(digest(contents[-1], matrix))
         fit = fit_run(values, matrix, len(own), shares[len(betas)])

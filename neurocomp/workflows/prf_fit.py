@@ -90,7 +90,7 @@ def run_prf_fit(
     values: list[np.ndarray] = []
     for run in runs.runs:
         progress("Reading runs", len(values), len(runs.runs))
-        values.append(run.read())
+        values.append(run.read().values)
     progress("Reading runs", len(values), len(values))
     refuse_copies(files, hashes := [*map(digest, values)])
     if not np.isfinite([x[0] for x in values]).all(axis=0).any():
