@@ -94,4 +94,5 @@ def test_cka_equals_its_definition_on_features(rng):
     xc, yc = x - x.mean(axis=0), y - y.mean(axis=0)
     norm = np.linalg.norm
     expected = norm(xc.T @ yc) ** 2 / (norm(xc.T @ xc) * norm(yc.T @ yc))
-    np.testing.assert_allclose(linear_cka(pdist(x), [pdist(y), 3 * pdist(x)]), [[expected, 1]])
+    cka = linear_cka(pdist(x), [pdist(y), 3 * pdist(x)], estimator="plain")
+    np.testing.assert_allclose(cka, [[expected, 1]])

@@ -186,7 +186,9 @@ def test_correlations_give_the_stored_accuracy(release):
 
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_model_gives_the_features_that_it_gave_then(release, inputs):
-    result = run_cka(unpacked(f"{release}/train", Path("train")), images="images")
+    result = run_cka(
+        unpacked(f"{release}/train", Path("train")), images="images", estimator="plain"
+    )
     stored = json.loads((STORED / release / "cka/result.json").read_bytes())
     np.testing.assert_allclose(result.cka, stored["cka"], atol=1e-4)
 

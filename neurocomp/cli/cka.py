@@ -1,5 +1,11 @@
+from typing import Annotated
+
 from neurocomp.cli import options as o
 from neurocomp.cli.running import run
+
+Estimator = Annotated[
+    str, o.option(o.STATISTICS, "NAME", "debiased, or plain, which runs high for wide layers.")
+]
 
 
 def command(
@@ -8,6 +14,7 @@ def command(
     input_size: o.InputSize = None,
     dataset: o.Dataset = None,
     images: o.Images = None,
+    estimator: Estimator = "debiased",
     seed: o.Seed = 0,
     precision: o.Precision = "fp32",
     device: o.Device = "auto",

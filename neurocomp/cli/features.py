@@ -12,6 +12,7 @@ def command(
     model: o.Models = None,
     layers: o.Layers = None,
     distance: o.Distance = "correlation",
+    center: o.Center = "none",
     input_size: o.InputSize = None,
     dataset: o.Dataset = None,
     images: o.Images = None,

@@ -29,6 +29,10 @@ Layers = Annotated[
     option(MODELS, "PATTERN", "Modules to read, such as 'layer4.*'. Default: blocks, or ReLUs."),
 ]
 Distance = Annotated[str, option(MODELS, "NAME", "correlation, cosine or euclidean.")]
+Center = Annotated[
+    str,
+    option(MODELS, "HOW", "none, as in the thesis, or units: remove each unit's mean over images."),
+]
 InputSize = Annotated[
     int | None, option(MODELS, "PIXELS", "The side of the input. Default: the network's own.")
 ]

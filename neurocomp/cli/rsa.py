@@ -35,6 +35,7 @@ def command(
     separate: o.Separate = False,
     layers: o.Layers = None,
     distance: o.Distance = "correlation",
+    center: o.Center = "none",
     input_size: o.InputSize = None,
     dataset: o.Dataset = None,
     roi: Roi = None,

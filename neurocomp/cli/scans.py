@@ -103,6 +103,7 @@ def searchlight_command(
     separate: o.Separate = False,
     layers: o.Layers = None,
     distance: o.Distance = "correlation",
+    center: o.Center = "none",
     input_size: o.InputSize = None,
     radius: Sphere = 6,
     min_voxels: MinVoxels = 7,

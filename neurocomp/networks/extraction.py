@@ -23,28 +23,38 @@ from neurocomp.networks.runner import Runner
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.store import Store
 from neurocomp.networks.tracing import Layer
-from neurocomp.stats.distances import blockwise_distances
+from neurocomp.stats.distances import distances_and_lengths
 
 _ROUNDING = 1e-10  # patterns closer than this differ by float32 rounding alone
 Tick = Callable[[int, int], None]  # steps done, steps in all
 
 
-def compute_rdms(runner: Runner, images: Images, settings: Settings, tick: Tick) -> np.ndarray:
-    """(layers, pairs)."""
+def compute_rdms(
+    runner: Runner, images: Images, settings: Settings, tick: Tick
+) -> tuple[np.ndarray, np.ndarray]:
+    """The raw RDMs (layers, pairs), and the patterns' lengths (layers, images) for centring."""
     n = len(images)
     budget = Budget.plan(runner, settings, n, rdms=True)
     rdms = np.empty((len(runner.layers), n * (n - 1) // 2))
+    lengths = np.empty((len(runner.layers), n))
     labels = [f"image {label}" for label in images.labels]
     with _Stores(runner, n, budget) as stores:
         filled = _layer_by_layer if runner.is_chain else _in_one_pass
         for k, store in enumerate(filled(runner, images, budget, stores, tick)):
             with about(f"layer {runner.layers[k].name}"):
-                rdms[k] = blockwise_distances(
-                    store.floats, labels, store.width, settings.distance, budget.threads(n)
+                rdms[k], lengths[k] = distances_and_lengths(
+                    store.floats,
+                    labels,
+                    store.width,
+                    settings.distance,
+                    budget.threads(n),
+                    allow_constant=settings.center == "units",
                 )
             if settings.distance != "euclidean" and rdms[k].max() < _ROUNDING:
                 rdms[k] = 0  # ranks would make a pattern of this noise
-    return rdms
+                if np.ptp(lengths[k]) ** 2 < _ROUNDING * lengths[k].max() ** 2:
+                    lengths[k] = lengths[k].max()  # or centring would magnify it
+    return rdms, lengths
 
 
 def copy_activations(

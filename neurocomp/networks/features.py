@@ -15,6 +15,7 @@ from neurocomp.data.hdf5 import activations_file
 from neurocomp.data.images import Images
 from neurocomp.data.rdms import RDMs
 from neurocomp.errors import InputError, about
+from neurocomp.networks.geometry import Geometry
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import Model
 from neurocomp.progress import Progress
@@ -37,10 +38,26 @@ class Extraction:
     device: str
 
 
+@dataclass(frozen=True)
+class _Pass:
+    """What the cache keeps beside the raw RDMs."""
+
+    extraction: Extraction
+    lengths: list[list[float]]  # (layers, images)
+
+
 def layer_rdms(
     model: Model, images: Images, settings: Settings, progress: Progress
 ) -> tuple[RDMs, Extraction]:
     """One RDM a layer, in the order in which the network computes them."""
+    geometry, extraction = layer_geometry(model, images, settings, progress)
+    return geometry.rdms(settings.center), extraction
+
+
+def layer_geometry(
+    model: Model, images: Images, settings: Settings, progress: Progress
+) -> tuple[Geometry, Extraction]:
+    """One pass of the network, and one entry of the cache, serve both raw and centred RDMs."""
     if len(images) < 3:
         raise InputError(f"An RDM needs at least 3 images, not {len(images)}.")
 
@@ -49,11 +66,11 @@ def layer_rdms(
         _ = images.sizes  # names a broken image now, not after the long work
         return start(model, settings, progress)
 
-    def compute() -> tuple[Extraction, np.ndarray]:
+    def compute() -> tuple[_Pass, np.ndarray]:
         from neurocomp.networks.extraction import compute_rdms
 
-        values = compute_rdms(runner(), images, settings, partial(progress, _task(model)))
-        return describe(model, runner(), settings, identity), values
+        values, lengths = compute_rdms(runner(), images, settings, partial(progress, _task(model)))
+        return _Pass(describe(model, runner(), settings, identity), lengths.tolist()), values
 
     with about(model.name):
         identity = model.identity or runner().fingerprint()
@@ -62,8 +79,12 @@ def layer_rdms(
         )
         options = settings.layers, settings.distance, settings.input_size, settings.precision
         key = digest(code, identity, images.digest, options, settings.device)
-        extraction, values = cached(key, Extraction, compute, settings.cache)
-    return RDMs(values, tuple(extraction.shapes), images.labels, settings.distance), extraction
+        record, values = cached(key, _Pass, compute, settings.cache)
+        layers, lengths = tuple(record.extraction.shapes), np.array(record.lengths)
+        geometry = Geometry(values, lengths, layers, images.labels, settings.distance)
+        if settings.center == "none":
+            geometry.require_raw_distances()  # A centred run may have cached constant patterns.
+    return geometry, record.extraction
 
 
 def activations(

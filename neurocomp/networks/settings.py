@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neurocomp.errors import InputError, choose, require_positive
+from neurocomp.stats.centering import CENTERINGS
 from neurocomp.stats.distances import DISTANCES
 
 PRECISIONS = ("fp32", "bf16")
@@ -31,6 +32,7 @@ class Settings:
     memory: float | None  # GB
     batch_size: int | None
     cache: bool
+    center: str
 
     @classmethod
     def checked(
@@ -43,6 +45,7 @@ class Settings:
         memory: float | None = None,
         batch_size: int | None = None,
         cache: bool = True,
+        center: str = "none",
     ) -> "Settings":
         require_positive(memory=memory, batch_size=batch_size)
         if input_size is not None and not 2 <= input_size <= MAX_INPUT_SIZE:
@@ -57,4 +60,5 @@ class Settings:
             memory,
             batch_size,
             cache,
+            choose("centring", center, CENTERINGS),
         )

@@ -20,6 +20,8 @@ def show(result: FeaturesResult) -> Group:
     if result.file is None:
         lines.append("Add --out DIR to save them.")
     what = f"{result.rdms.distance} RDMs" if result.rdms else "activations"
+    if result.center == "units":
+        lines.insert(0, "Each unit's mean over images was removed.")
     title = heading(f"{result.model}: {what} of {result.n_images} images\n")
     return Group(title, table(["Layer", "Shape"], _rows(result)), *notes(lines))
 
@@ -30,7 +32,8 @@ def tables(result: FeaturesResult) -> Tables:
 
 def extras(result: FeaturesResult, out: Path) -> None:
     if result.rdms:
-        about = {"model": result.model, "software": f"neurocomp {__version__}"}
+        software = f"neurocomp {__version__}"
+        about = {"model": result.model, "center": result.center, "software": software}
         write_rdms(out / features.FILES["rdms"], result.rdms, about)
 
 

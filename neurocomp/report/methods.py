@@ -7,6 +7,7 @@ from typing import Any
 
 from neurocomp.errors import listing
 from neurocomp.prf.selection import Rules
+from neurocomp.report.centering import OtherScores
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST
 from neurocomp.training.recipes import PatchRecipe
@@ -31,6 +32,7 @@ def rsa(result: Any) -> str:
             f"distances between predicted patterns{' with each voxel z-scored' * x['normalize']}."
             for name, x in origin["prf_models"].items()
         ),
+        _centering(origin, OtherScores.of(result.models, result.center)),
         f"RDMs were compared by {METRICS[result.metric].label}.",
         result.cross_validated
         and "A model's layers were combined by non-negative least squares (Khaligh-Razavi & "
@@ -69,6 +71,7 @@ def sweep(result: Any) -> str:
         f"{_and(f'{x.dataset} {x.roi}' for x in boards)} by representational similarity "
         f"analysis ({_RSA}; {_THESIS}).",
         _networks(result.provenance, rdms=True),
+        _centering(result.provenance, OtherScores.of(boards[0].models, boards[0].center)),
         "Each model's layers were combined by non-negative least squares (Khaligh-Razavi & "
         f"Kriegeskorte, 2014), and scored by {METRICS[result.metric].label} on held-out images and "
         f"subjects, on splits that all models shared (seed {result.provenance['seed']}).",
@@ -237,12 +240,20 @@ def features(result: Any) -> str:
         f"We took the {result.export} of {_count(len(result.layers), 'layers')} for "
         f"{result.n_images} images."
     )
-    return _paragraph(opening, _networks(result.provenance, rdms=result.export == "rdms"))
+    return _paragraph(
+        opening,
+        _networks(result.provenance, rdms=result.export == "rdms"),
+        _centering(result.provenance),
+    )
 
 
 def cka(result: Any) -> str:
+    estimator = "the plain estimator, which is biased upwards"
+    if result.estimator == "debiased":
+        estimator = "the unbiased estimator of HSIC (Song et al., 2012)"
     opening = (
-        f"We compared layers by linear CKA (Kornblith et al., 2019) over {result.n_images} images."
+        f"We compared layers by linear CKA (Kornblith et al., 2019) over {result.n_images} images, "
+        f"with {estimator}."
     )
     return _paragraph(opening, _networks(result.provenance))
 
@@ -302,6 +313,7 @@ def searchlight(result: Any) -> str:
         f"of {_and(dict.fromkeys(x.model for x in result.maps))}, by "
         f"{METRICS[result.metric].label}.",
         _networks(result.provenance, rdms=True),
+        _centering(result.provenance),
     )
 
 
@@ -329,6 +341,21 @@ def _networks(origin: dict[str, Any], rdms: bool = False) -> str:
         settings["layers"] and f"The layers were {_and(settings['layers'])}.",
         rdms
         and f"A layer's RDM held the {settings['distance']} distances between its activations.",
+    )
+
+
+def _centering(origin: dict[str, Any], others: OtherScores | None = None) -> str:
+    """Whether the models' features were centred, and what the `others` beside the scores are."""
+    has_features = others or origin["networks"] or origin.get("prf_models")
+    if has_features and origin["settings"].get("center") == "units":
+        return _paragraph(
+            "Each model unit's mean over images was removed before distances were taken.",
+            others and "The uncentred scores omit that step, and use the same splits.",
+        )
+    return _paragraph(
+        others
+        and "Model features were not centred. The centred scores repeat the analysis, on the same "
+        "splits, with each model unit's mean over images removed."
     )
 
 

@@ -3,6 +3,7 @@
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from neurocomp.report.centering import PAIR_FIELDS, SCORE_FIELDS, OtherScores
 from neurocomp.report.terminal import heading, notes, number, p_value, stars, table
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST, Inference
@@ -30,12 +31,16 @@ def show(result: RSAResult) -> Group:
             stars(row.q_bootstrap),
         ]
 
-    scores = [[model.name, number(model.score), *tests(model)] for model in result.models]
+    others = OtherScores.of(result.models, result.center)
+    scores = [
+        [model.name, number(model.score), *tests(model), *others.cell(k)]
+        for k, model in enumerate(result.models)
+    ]
     how = "layers combined, cross-validated" if result.cross_validated else "on all pairs of images"
     parts: list[RenderableType] = [
         heading(f"{result.title}, {result.n_images} images"),
         Text(f"{METRICS[result.metric].label}, {how}\n"),
-        table(["Model", "Score", *_TEST_COLUMNS], scores, left=(0, 6)),
+        table(["Model", "Score", *_TEST_COLUMNS, *others.heading()], scores, left=(0, 6)),
         Text(f"Noise ceiling: {_band(result.model_ceiling)}"),
     ]
     if pairs := result.comparisons:
@@ -60,7 +65,8 @@ def show(result: RSAResult) -> Group:
         for x in result.models
         if x.seed_scores[1:]
     ]
-    return Group(*parts, *notes([_generalisation(result), *seeds, *result.notes, *result.caveats]))
+    lines = [_generalisation(result), *others.notes(), *seeds, *result.notes, *result.caveats]
+    return Group(*parts, *notes(lines))
 
 
 def tables(result: RSAResult) -> Tables:
@@ -76,16 +82,43 @@ def tables(result: RSAResult) -> Tables:
     layers = [(model.name, layer) for model in result.models for layer in model.layers]
     yield (
         "scores",
-        ["model", "metric", "cross_validated", "score", *test_columns, *ceiling_columns],
+        [
+            "model",
+            "metric",
+            "cross_validated",
+            "score",
+            *test_columns,
+            *ceiling_columns,
+            *SCORE_FIELDS,
+        ],
         (
-            [m.name, result.metric, result.cross_validated, m.score, *tests(m), *for_models]
+            [
+                m.name,
+                result.metric,
+                result.cross_validated,
+                m.score,
+                *tests(m),
+                *for_models,
+                m.score_centered,
+                m.score_uncentered,
+            ]
             for m in result.models
         ),
     )
     yield (
         "comparisons",
-        ["a", "b", "metric", "difference", *test_columns],
-        ([c.a, c.b, result.metric, c.difference, *tests(c)] for c in result.comparisons),
+        ["a", "b", "metric", "difference", *test_columns, *PAIR_FIELDS],
+        (
+            [
+                c.a,
+                c.b,
+                result.metric,
+                c.difference,
+                *tests(c),
+                *(getattr(c, x) for x in PAIR_FIELDS),
+            ]
+            for c in result.comparisons
+        ),
     )
     yield (
         "layers",

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from neurocomp.report.centering import OtherScores
 from neurocomp.report.style import (
     Figure,
     as_tex,
@@ -82,6 +83,8 @@ def plot_scores(result: RSAResult, ax: Axes | None = None) -> Axes:
         ax.bar(k, model.score, 0.6, color=colour(k))
         ax.plot(k + spread, model.subject_scores, "o", color="0.15", alpha=0.45, ms=3, mew=0)
         ax.plot([k, k], model.ci, color="black", linewidth=1.5)
+    if others := OtherScores.of(models, result.center):
+        ax.plot(np.arange(len(models)) + 0.3, others.values, "D", color="black", mfc="white", ms=5)
     ax.axhline(0, color="black", linewidth=0.8)
     _ceiling_band(ax, result.model_ceiling)
 
@@ -140,7 +143,7 @@ def plot_layers(result: RSAResult, ax: Axes | None = None) -> Axes:
 
 def figures(result: RSAResult) -> dict[str, Figure]:
     """All three, with captions."""
-    scores = "Dots: subjects."
+    scores = "Dots: subjects." + OtherScores.of(result.models, result.center).caption()
     if result.n_draws:
         over = "subjects and images" if result.n_subjects > 1 else "images"
         scores += (

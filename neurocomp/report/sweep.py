@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from neurocomp.report.centering import SCORE_FIELDS, OtherScores
 from neurocomp.report.terminal import heading, notes, number, p_value, table
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.training.recipes import settings_of
@@ -36,6 +37,7 @@ def show(result: SweepResult) -> Group:
     parts: list[RenderableType] = []
     lines = [f"Reused from an earlier sweep: {result.n_reused}."] * bool(result.n_reused)
     for board in result.leaderboards:
+        others = OtherScores.of(board.models, board.center)
         rows = [
             [
                 str(k),
@@ -46,6 +48,7 @@ def show(result: SweepResult) -> Group:
                 p_value(x.q_against_best),
                 str(x.n_better) if board.n_draws else "–",
                 x.best_layer.name,
+                *others.cell(k - 1),
             ]
             for k, x in enumerate(board.models[:_MOST_SHOWN], 1)
         ]
@@ -58,6 +61,7 @@ def show(result: SweepResult) -> Group:
             "q, first",
             "Beaten by",
             "Best layer",
+            *others.heading(),
         ]
         ceiling = " to ".join(map(number, vars(board.noise_ceiling).values()))
         title = (
@@ -76,6 +80,7 @@ def show(result: SweepResult) -> Group:
         )
         label = METRICS[result.metric or ""].label
         lines.append(f"{label}, layers combined and cross-validated. {tests * bool(board.n_draws)}")
+        lines += others.notes()
         lines += [f"scores.csv has the models below place {_MOST_SHOWN}."] * (
             len(board.models) > _MOST_SHOWN
         )
@@ -104,6 +109,7 @@ def tables(result: SweepResult) -> Tables:
                 *_TESTS,
                 "ceiling_lower",
                 "ceiling_upper",
+                *SCORE_FIELDS,
             ],
             (
                 [
@@ -115,6 +121,7 @@ def tables(result: SweepResult) -> Tables:
                     *x.ci,
                     *(getattr(x, name) for name in _TESTS),
                     *vars(board.noise_ceiling).values(),
+                    *(getattr(x, name) for name in SCORE_FIELDS),
                 ]
                 for key, board in boards
                 for k, x in enumerate(board.models, 1)
@@ -167,6 +174,7 @@ def figures(result: SweepResult) -> Figures:
         )
     caption = "Lines: 95% interval over subjects and images. Grey band: noise ceiling. "
     caption += "Blue: not reliably below the first."
+    caption += OtherScores.of(board.models, board.center).caption()
     return {"leaderboard": captioned(ax, [caption, *result.caveats])}
 
 
@@ -180,6 +188,8 @@ def plot_leaderboard(board: Leaderboard, ax: "Axes | None" = None) -> "Axes":
         shade = "0.45" if model.q_against_best < 0.05 else colour(0)
         ax.plot(model.ci, [k, k], color=shade, linewidth=1.2)
         ax.plot(model.score, k, "o", color=shade, markersize=5)
+    if others := OtherScores.of(models, board.center):
+        ax.plot(others.values, range(len(models)), "D", color="black", mfc="white", ms=4)
     ax.axvspan(board.noise_ceiling.lower, board.noise_ceiling.upper, color="0.85", linewidth=0)
     ax.axvline(0, color="black", linewidth=0.8)
     ax.set_yticks(range(len(models)), [literal(x.name) for x in models], fontsize=9)

@@ -1,6 +1,7 @@
 """What an evaluation finds. The fields are the keys of the JSON; NaN means not estimable."""
 
 from dataclasses import dataclass
+from math import nan
 
 from neurocomp.rsa.inference import Inference
 
@@ -32,6 +33,10 @@ class ModelScore(Inference):
     subject_scores: list[float]
     seed_scores: list[float]  # of each of its networks; `score` is their mean
     layers: list[LayerScore]
+    # The score with and without each unit's mean over images removed. One of the two is `score`.
+    # Both are NaN for ready-made RDMs, which have no features to centre.
+    score_centered: float = nan
+    score_uncentered: float = nan
 
     @property
     def best_layer(self) -> LayerScore:
@@ -46,6 +51,11 @@ class Comparison(Inference):
     a: str
     b: str
     difference: float
+    # The difference and its q, with and without centring. q is the bootstrap's, if there was one.
+    difference_centered: float = nan
+    difference_uncentered: float = nan
+    q_centered: float = nan
+    q_uncentered: float = nan
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from neurocomp.errors import InputError, choose, listing
+from neurocomp.stats.centering import CENTERINGS, centered_distances
 from neurocomp.stats.pairs import condense
 from neurocomp.stats.threads import n_cores, thread_map
 
@@ -24,14 +25,23 @@ DISTANCES = ("correlation", "cosine", "euclidean")
 _BLOCK = 4096  # features in one single-precision product; the products are summed in double
 
 
-def pairwise_distances(patterns: ArrayLike, distance: str = "correlation") -> np.ndarray:
-    """(items, features) -> (pairs,), by correlation, cosine or Euclidean distance."""
+def pairwise_distances(
+    patterns: ArrayLike, distance: str = "correlation", center: str = "none"
+) -> np.ndarray:
+    """(items, features) -> (pairs,), by correlation, cosine or Euclidean distance.
+
+    With `center="units"`, each feature's mean over items is removed first.
+    """
     distance = choose("distance", distance, DISTANCES)
+    centering = choose("centring", center, CENTERINGS) == "units" and distance != "euclidean"
     x = np.asarray(patterns)
     if x.ndim != 2 or not x.size:
         raise InputError(f"Patterns must be (items, features), not {x.shape}.")
     x = x if x.dtype == np.float32 else x.astype(np.float64, copy=False)
-    return blockwise_distances(lambda *block: x[block], range(len(x)), x.shape[1], distance)
+    distances, lengths = distances_and_lengths(
+        lambda *block: x[block], range(len(x)), x.shape[1], distance, allow_constant=centering
+    )
+    return centered_distances(distances, lengths) if centering else distances
 
 
 def blockwise_distances(
@@ -42,6 +52,22 @@ def blockwise_distances(
     threads: int | None = None,
 ) -> np.ndarray:
     """Distances (pairs,) between patterns of which `read(rows, columns)` returns any block."""
+    return distances_and_lengths(read, labels, n_features, distance, threads)[0]
+
+
+def distances_and_lengths(
+    read: Callable[[slice, slice], np.ndarray],
+    labels: Sequence[object],
+    n_features: int,
+    distance: str,
+    threads: int | None = None,
+    allow_constant: bool = False,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The distances (pairs,), and the length (items,) by which each pattern was divided.
+
+    Together they give `centered_distances`, which exist even if some patterns are constant. With
+    `allow_constant`, such a pattern has length 0, and its raw distances mean nothing.
+    """
     n = len(labels)
     starts = range(0, n_features, _BLOCK)
     threads = min(threads or n_cores(), n_cores(), len(starts))
@@ -54,12 +80,11 @@ def blockwise_distances(
 
     step = max(1, 64 * _BLOCK // n_features)
     mean, spread = np.concatenate(list(thread_map(moments, range(0, n, step), threads))).T
-    scaling = _scaling(mean, spread, n_features, distance)
-    if (undefined := np.flatnonzero(np.isnan(scaling[:, 1]))).size:
-        which = listing((labels[k] for k in undefined.tolist()), 5)
-        raise InputError(
-            f"The pattern of {which} is constant or not finite, so it has no {distance} distance."
-        )
+    shifts, lengths = _shifts_and_lengths(mean, spread, n_features, distance)
+    has_length = lengths > 0
+    is_allowed = has_length | (allow_constant and has_length.any())
+    require_defined(np.isfinite(lengths) & is_allowed, labels, distance)
+    scaling = np.stack([shifts, 1 / np.where(has_length, lengths, np.inf)], axis=1)
 
     def partial_gram(thread: int) -> np.ndarray:
         gram = np.zeros((n, n))
@@ -70,11 +95,20 @@ def blockwise_distances(
 
     with threadpool_limits(1 if threads > 1 else None, user_api="blas"):
         gram = sum(thread_map(partial_gram, range(threads)), start=np.zeros(()))
-    lengths = condense(gram.diagonal()[:, None] + gram.diagonal())
-    squared = lengths - 2 * condense(gram)
+    sizes = condense(gram.diagonal()[:, None] + gram.diagonal())
+    squared = sizes - 2 * condense(gram)
     rounding = 16 * np.finfo(read(slice(0, 1), slice(0, 1)).dtype).eps
-    squared[squared < rounding * lengths] = 0  # so that equal patterns tie
-    return np.sqrt(squared) if distance == "euclidean" else squared / 2
+    squared[squared < rounding * sizes] = 0  # so that equal patterns tie
+    return np.sqrt(squared) if distance == "euclidean" else squared / 2, lengths
+
+
+def require_defined(is_defined: np.ndarray, labels: Sequence[object], distance: str) -> None:
+    """Refuse, by their labels, the patterns that have no such distance."""
+    if not is_defined.all():
+        which = listing((labels[k] for k in np.flatnonzero(~is_defined).tolist()), 5)
+        raise InputError(
+            f"The pattern of {which} is constant or not finite, so it has no {distance} distance."
+        )
 
 
 def bytes_per_thread(n: int) -> int:
@@ -82,16 +116,17 @@ def bytes_per_thread(n: int) -> int:
     return 20 * n * n + 12 * n * _BLOCK
 
 
-def _scaling(mean: np.ndarray, spread: np.ndarray, n_features: int, distance: str) -> np.ndarray:
-    """(items, 2): each pattern's shift and scale. The scale is NaN where no distance exists."""
+def _shifts_and_lengths(
+    mean: np.ndarray, spread: np.ndarray, n_features: int, distance: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """What to subtract from each pattern, and what to divide it by: both (items,)."""
     if distance == "correlation":
         shift, squared_length = mean, spread
     elif distance == "cosine":
         shift, squared_length = np.zeros_like(mean), spread + n_features * mean**2
     else:
         shift, squared_length = np.zeros_like(mean), np.where(np.isfinite(spread), 1.0, np.nan)
-    defined = np.isfinite(squared_length) & (squared_length > 0)
-    return np.stack([shift, np.where(defined, squared_length, np.nan) ** -0.5], axis=1)
+    return shift, np.sqrt(np.maximum(squared_length, 0))
 
 
 @njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})

@@ -10,7 +10,7 @@ from neurocomp.networks.features import layer_rdms
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import ModelSource
 from neurocomp.progress import Progress, silent
-from neurocomp.rsa import linear_cka
+from neurocomp.rsa.cka import checked_estimator, linear_cka
 from neurocomp.workflows import inputs
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.provenance import provenance
@@ -25,6 +25,7 @@ class CKAResult(Result):
     layers_b: tuple[str, ...]
     n_images: int
     cka: list[list[float]]  # (layers of a, layers of b)
+    estimator: str = "plain"  # The default is for stored results, from before there was a choice.
     caveats: list[str]
     provenance: dict[str, Any] = field(repr=False)
 
@@ -34,6 +35,7 @@ def run_cka(
     *,
     dataset: str | None = None,
     images: ImageSource | None = None,
+    estimator: str = "debiased",
     seed: int = 0,
     layers: str | Sequence[str] | None = None,
     input_size: int | None = None,
@@ -55,6 +57,7 @@ def run_cka(
     if len(networks) not in (1, 2):
         raise InputError(f"CKA takes one model or two, not {len(networks)}.")
     pictures = inputs.stimuli(images, dataset, progress)
+    estimator = checked_estimator(estimator, len(pictures))
     names = inputs.distinct([network.name for network in networks])
     rdms, extractions = zip(
         *(layer_rdms(network, pictures, settings, progress) for network in networks), strict=True
@@ -65,7 +68,8 @@ def run_cka(
         layers_a=rdms[0].names,
         layers_b=rdms[-1].names,
         n_images=len(pictures),
-        cka=linear_cka(rdms[0].values, rdms[-1].values).tolist(),
+        cka=linear_cka(rdms[0].values, rdms[-1].values, estimator).tolist(),
+        estimator=estimator,
         caveats=inputs.caveats(networks),
         provenance=provenance(
             seed=seed,

@@ -35,6 +35,7 @@ class FeaturesResult(Result):
     n_images: int
     images: tuple[str, ...]
     layers: list[LayerShape]
+    center: str = "none"
     caveats: list[str]
     provenance: dict[str, Any] = field(repr=False)
     rdms: RDMs | None = field(repr=False)
@@ -50,6 +51,7 @@ def run_features(
     seed: int = 0,
     layers: str | Sequence[str] | None = None,
     distance: str = "correlation",
+    center: str = "none",
     input_size: int | None = None,
     precision: str = "fp32",
     device: str = "auto",
@@ -67,8 +69,10 @@ def run_features(
     if out:
         out.reserve([FILES[export]])
     settings = Settings.checked(
-        layers, distance, input_size, precision, device, memory, batch_size, cache
+        layers, distance, input_size, precision, device, memory, batch_size, cache, center
     )
+    if export == "activations" and settings.center != "none":
+        raise InputError("--center goes with --export rdms. Activations are exported as they are.")
     if len(networks := inputs.networks(model, input_size, seed)) != 1:
         raise InputError(f"Features are exported for one model at a time, not {len(networks)}.")
     [network] = networks
@@ -86,6 +90,7 @@ def run_features(
         n_images=len(pictures),
         images=pictures.labels,
         layers=[LayerShape(*layer) for layer in extraction.shapes.items()],
+        center=settings.center,
         caveats=inputs.caveats(networks),
         provenance=provenance(
             seed=seed,

@@ -1,5 +1,6 @@
 """Networks, pRF models and ready-made RDMs, as the sources of model RDMs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,7 +8,7 @@ from neurocomp.data.images import Images
 from neurocomp.data.rdm_files import RDMSource
 from neurocomp.data.rdms import RDMs
 from neurocomp.errors import InputError
-from neurocomp.networks.features import layer_rdms
+from neurocomp.networks.features import layer_geometry
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import Model, ModelSource, resolve
 from neurocomp.progress import Progress
@@ -88,14 +89,33 @@ class Models:
         self, names: list[str], images: Images | None, progress: Progress
     ) -> tuple[dict[str, RDMs], dict[str, Any]]:
         """The computed models' RDMs, and their provenance."""
-        rdms, networks, prf_models = {}, {}, {}
+        rdms, history = self.compute_each([self.settings.center], names, images, progress)
+        return rdms[self.settings.center], history
+
+    def compute_each(
+        self, centers: Sequence[str], names: list[str], images: Images | None, progress: Progress
+    ) -> tuple[dict[str, dict[str, RDMs]], dict[str, Any]]:
+        """As `compute`, under each of `centers`, from one pass of each network.
+
+        With `--center units`, a model may have constant patterns. It then has no raw RDMs.
+        """
+        rdms: dict[str, dict[str, RDMs]] = {center: {} for center in centers}
+        networks, prf_models = {}, {}
         for name, model in self.each_seed(names).items():
             assert images is not None
             if isinstance(model, PRFModel):
-                rdms[name] = model.rdms(images, progress)
+                for center, areas in model.rdms(images, centers, progress).items():
+                    rdms[center][name] = areas
                 prf_models[name] = {"settings": model.map.settings, "normalize": model.normalize}
             else:
-                rdms[name], networks[name] = layer_rdms(model, images, self.settings, progress)
+                geometry, networks[name] = layer_geometry(model, images, self.settings, progress)
+                for center in centers:
+                    if center == "units" or geometry.has_raw_distances:
+                        rdms[center][name] = geometry.rdms(center)
+        for members in self.seeds(names).values():  # A model needs all its seeds.
+            for center, models in rdms.items():
+                if not models.keys() >= set(members):
+                    rdms[center] = {name: x for name, x in models.items() if name not in members}
         return rdms, {"settings": self.settings, "networks": networks, "prf_models": prf_models}
 
 

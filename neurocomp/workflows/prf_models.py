@@ -1,6 +1,6 @@
 """Maps seen through pRFs: predicted responses, and their RDMs as a model for `neurocomp rsa`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -55,9 +55,14 @@ class PRFModel:
         responses = z_scores(responses, responses) if self.normalize else responses
         return dict(zip(TEMPLATE_AREAS, np.hsplit(responses, len(TEMPLATE_AREAS)), strict=True))
 
-    def rdms(self, images: Images, progress: Progress) -> RDMs:
-        values = [*map(correlation_rdm, self.responses(images, progress).values())]
-        return RDMs(np.array(values), TEMPLATE_AREAS, images.labels, "correlation")
+    def rdms(self, images: Images, centers: Sequence[str], progress: Progress) -> dict[str, RDMs]:
+        """The areas' RDMs under each of `centers`. Voxels that are z-scored are centred already."""
+        responses, rdms = self.responses(images, progress).values(), {}
+        for center in centers:
+            centering = center == "units" and not self.normalize
+            values = [correlation_rdm(x - x.mean(axis=0) if centering else x) for x in responses]
+            rdms[center] = RDMs(np.array(values), TEMPLATE_AREAS, images.labels, "correlation")
+        return rdms
 
 
 def normalization(name: str) -> str:

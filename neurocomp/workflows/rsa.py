@@ -21,10 +21,12 @@ from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import ModelSource
 from neurocomp.progress import Progress, silent
 from neurocomp.rsa.comparators import metric_name
-from neurocomp.rsa.evaluation import check_settings, evaluate
+from neurocomp.rsa.evaluation import check_settings, score_models
 from neurocomp.rsa.results import Evaluation
+from neurocomp.rsa.scored import tested
 from neurocomp.workflows import inputs
 from neurocomp.workflows.brain_rdms import brain_rdms
+from neurocomp.workflows.centering import ADJECTIVE, COUNTERPART, SideBySide
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.models import Models
 from neurocomp.workflows.prf_models import normalization
@@ -39,6 +41,7 @@ class RSAResult(Evaluation, Result):
     subjects: tuple[str, ...]
     images: tuple[str, ...]  # labels, in the order of every RDM
     categories: tuple[str, ...] | None
+    center: str = "none"  # of the features behind `score`, the layers and the tests
     caveats: list[str]  # on substitutes; they go with every table and figure
     provenance: dict[str, Any] = field(repr=False)
     brain: RDMs = field(repr=False)
@@ -79,6 +82,7 @@ def run_rsa(
     seed: int = 0,
     layers: str | Sequence[str] | None = None,
     distance: str = "correlation",
+    center: str = "none",
     input_size: int | None = None,
     precision: str = "fp32",
     device: str = "auto",
@@ -95,7 +99,7 @@ def run_rsa(
     metric = metric_name(metric)
     check_settings(bootstrap, seed)
     settings = Settings.checked(
-        layers, distance, input_size, precision, device, memory, batch_size, cache
+        layers, distance, input_size, precision, device, memory, batch_size, cache, center
     )
     if radius is None and images is None:
         radius = inputs.dataset_radius(dataset)
@@ -136,25 +140,43 @@ def run_rsa(
     names, given = sources.read(next(iter(files.values())).n_images)
     subjects, given, assumptions = matched(files, given, pictures, origins, brain_axis)
     notes += assumptions
-    computed, history = sources.compute(names, pictures, progress)
-    models, seeds = computed | given, sources.seeds(names)
+    center, other = settings.center, COUNTERPART[settings.center]
+    computed, history = sources.compute_each([center, other], names, pictures, progress)
+    models, counterparts = computed[center] | given, computed[other] | given
+    seeds, brain_hash = sources.seeds(names), digest(subjects.values)
+    always_split = any(len(rdms) > 1 for rdms in models.values())
 
-    hashes = {own: digest(rdms.values) for own, rdms in models.items()}
-    layer_names = {own: inputs.distinct(rdms.names) for own, rdms in models.items()}
-    brain_hash = digest(subjects.values)
+    def evaluated(models: dict[str, RDMs], bootstrap: int, progress: Progress) -> Evaluation:
+        options: dict[str, Any] = {
+            "layer_names": {model: inputs.distinct(rdms.names) for model, rdms in models.items()},
+            "seeds": seeds,
+            "metric": metric,
+            "bootstrap": bootstrap,
+            "seed": seed,
+            "always_split": always_split,
+        }
 
-    def compute() -> tuple[Evaluation, np.ndarray]:
-        values = {own: rdms.values for own, rdms in models.items()}
-        options: dict[str, Any] = {"metric": metric, "bootstrap": bootstrap, "seed": seed}
-        options["seeds"] = seeds
-        found = evaluate(
-            values, subjects.values, layer_names=layer_names, progress=progress, **options
+        def compute() -> tuple[Evaluation, np.ndarray]:
+            values = {model: rdms.values for model, rdms in models.items()}
+            return tested(
+                score_models(values, subjects.values, progress=progress, **options)
+            ), np.empty(0)
+
+        code = code_digest(("rsa", "stats"), ("numpy", "scipy", "rsatoolbox"))
+        key = digest(code, _hashes(models), brain_hash, options)
+        return cached(key, Evaluation, compute, cache)[0]
+
+    hashes = _hashes(models)
+    evaluation = counterpart = evaluated(models, bootstrap, progress)
+    if not counterparts:
+        counterpart = replace(evaluation, models=[], comparisons=[])
+    elif _hashes(counterparts) != hashes:  # Centring leaves Euclidean distances as they are.
+        counterpart = evaluated(
+            counterparts,
+            bootstrap if evaluation.comparisons else 0,
+            lambda task, done, total: progress(f"{task}, {ADJECTIVE[other]}", done, total),
         )
-        return found, np.empty(0)
-
-    code = code_digest(("rsa", "stats"), ("numpy", "scipy", "rsatoolbox"))
-    key = digest(code, hashes, layer_names, seeds, brain_hash, metric, bootstrap, seed)
-    evaluation, _ = cached(key, Evaluation, compute, cache)
+    evaluation = SideBySide(evaluation, counterpart, center, given).evaluation()
     for group, members in seeds.items():
         own = [models.pop(member) for member in members]
         models[group] = replace(own[0], values=np.mean([x.values for x in own], axis=0))
@@ -165,6 +187,7 @@ def run_rsa(
         subjects=subjects.names,
         images=subjects.labels or (),
         categories=pictures.categories if pictures else None,
+        center=center,
         caveats=caveats,
         provenance=provenance(
             seed=seed,
@@ -210,6 +233,10 @@ def matched(
             f"for lack of matching labels: {listing(by_position, 4)}."
         )
     return subjects, aligned, notes
+
+
+def _hashes(models: dict[str, RDMs]) -> dict[str, str]:
+    return {name: digest(rdms.values) for name, rdms in models.items()}
 
 
 def _elsewhere(roi: str | None) -> str:

@@ -74,6 +74,7 @@ def run_searchlight(
     seed: int = 0,
     layers: str | Sequence[str] | None = None,
     distance: str = "correlation",
+    center: str = "none",
     input_size: int | None = None,
     precision: str = "fp32",
     device: str = "auto",
@@ -91,7 +92,7 @@ def run_searchlight(
     )
     require_positive(radius=radius, min_voxels=min_voxels)
     settings = Settings.checked(
-        layers, distance, input_size, precision, device, memory, batch_size, cache
+        layers, distance, input_size, precision, device, memory, batch_size, cache, center
     )
     models = Models.resolve(model, model_rdms, separate, settings, seed)
     given = images is not None or dataset is not None

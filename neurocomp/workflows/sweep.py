@@ -134,7 +134,7 @@ class _Sweep:
         return self._run("Training", train, jobs, TrainResult, is_finished)
 
     def score(self, scoring: Scoring, sources: dict[str, list[str]]) -> dict[str, Outcome]:
-        jobs = {}
+        jobs, scoring.has_pairs = {}, len(sources) > 1
         for name, own in sources.items():
             try:
                 key = scoring.key(name, models := scoring.resolve(own))
@@ -146,7 +146,11 @@ class _Sweep:
                 (name, own),
                 results_dir() / f"{key}.npz" if scoring.settings.cache else None,
             )
-        return self._run("Scoring models", scoring, jobs, Outcome, lambda *_: True, store=True)
+
+        def is_finished(_: object, outcome: Outcome) -> bool:
+            return outcome.is_comparable or not scoring.has_pairs
+
+        return self._run("Scoring models", scoring, jobs, Outcome, is_finished, store=True)
 
     def _run(
         self,

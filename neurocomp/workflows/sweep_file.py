@@ -31,6 +31,7 @@ class RSAGrid(msgspec.Struct, frozen=True):
     seed: int = 0
     layers: str | list[str] | None = None
     distance: str = "correlation"
+    center: str = "none"
     input_size: int | None = None
     precision: str = "fp32"
     memory: float | None = None

@@ -21,6 +21,7 @@ from neurocomp.rsa.evaluation import MIN_IMAGES, check_settings, score_models
 from neurocomp.rsa.results import Ceiling, ModelScore
 from neurocomp.rsa.scored import Scored, joined, tested
 from neurocomp.workflows import inputs
+from neurocomp.workflows.centering import COUNTERPART, SideBySide
 from neurocomp.workflows.cluster import stop_if_cancelled
 from neurocomp.workflows.models import Models
 from neurocomp.workflows.rsa import matched, rdm_files
@@ -43,6 +44,7 @@ class Leaderboard:
     n_images: int
     n_draws: int
     noise_ceiling: Ceiling  # of the same splits as the scores
+    center: str = "none"  # of the features behind `score`, the ranks and the tests
     models: list[Entry]  # the best first
     comparisons: dict[str, np.ndarray] = field(
         repr=False
@@ -55,6 +57,8 @@ class Outcome:
 
     scored: list[Scored]  # on each target
     provenance: dict[str, Extraction]
+    counterparts: list[Scored | None]  # the same under the other choice of `center`
+    is_comparable: bool  # whether the counterparts have the draws that a test between models needs
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +84,9 @@ class Scoring:
             grid.memory,
             None,
             cache,
+            grid.center,
         )
+        self.has_pairs = True  # If there is one model only, its counterpart needs no bootstrap.
         self.notes: list[str] = []
         self.targets = [*self._from_catalogue(progress), *self._own(progress)]
         self.hashes = {
@@ -116,33 +122,52 @@ class Scoring:
         return digest(code, name, identities, options, self.settings.device, self.hashes)
 
     def __call__(self, job: tuple[str, list[str]]) -> Outcome:
-        (name, sources), grid, found = job, self.grid, []
+        (name, sources), center = job, self.settings.center
         gc.collect()  # the last model's weights
-        models, computed = self.resolve(sources), {}
+        models, centers = self.resolve(sources), [center, COUNTERPART[center]]
+        computed, scored, counterparts = {}, list[Scored](), list[Scored | None]()
+        seeds, is_comparable = models.seeds([name]), True
         for target in self.targets:
             if target.images.digest not in computed:
-                computed[target.images.digest] = models.compute(
-                    [name], target.images, stop_if_cancelled
+                computed[target.images.digest] = models.compute_each(
+                    centers, [name], target.images, stop_if_cancelled
                 )
-            rdms, history = computed[target.images.digest]
-            found.append(
-                score_models(
-                    {own: x.values for own, x in rdms.items()},
-                    target.brain.values,
-                    layer_names={own: inputs.distinct(x.names) for own, x in rdms.items()},
-                    seeds=models.seeds([name]),
-                    metric=grid.metric,
-                    bootstrap=grid.bootstrap,
-                    seed=grid.seed,
-                    always_split=True,
-                )
-            )
-        return Outcome(found, history["networks"])
+            by_center, history = computed[target.images.digest]
+            rdms, others = by_center.values()
+            scored.append(self._score(rdms, seeds, target, self.grid.bootstrap))
+            if not others:
+                counterparts.append(None)
+            elif all(np.array_equal(x.values, others[key].values) for key, x in rdms.items()):
+                counterparts.append(scored[-1])  # Centring leaves Euclidean distances as they are.
+            else:
+                n_draws = self.grid.bootstrap if self.has_pairs else 0
+                counterparts.append(self._score(others, seeds, target, n_draws))
+                is_comparable = n_draws == self.grid.bootstrap
+        return Outcome(scored, history["networks"], counterparts, is_comparable)
+
+    def _score(
+        self, rdms: dict[str, RDMs], seeds: dict[str, list[str]], target: Target, bootstrap: int
+    ) -> Scored:
+        return score_models(
+            {name: x.values for name, x in rdms.items()},
+            target.brain.values,
+            layer_names={name: inputs.distinct(x.names) for name, x in rdms.items()},
+            seeds=seeds,
+            metric=self.grid.metric,
+            bootstrap=bootstrap,
+            seed=self.grid.seed,
+            always_split=True,
+        )
 
     def leaderboards(self, outcomes: list[Outcome]) -> Iterator[Leaderboard]:
         for k, target in enumerate(self.targets):
-            parts = sorted((x.scored[k] for x in outcomes), key=lambda x: -x.scores.mean())
+            ranked = sorted(outcomes, key=lambda x: -x.scored[k].scores.mean())
+            parts = [x.scored[k] for x in ranked]
             found, (a, b) = tested(joined(parts)), np.triu_indices(len(parts), 1)
+            counterpart = replace(found, models=[], comparisons=[])
+            if others := [other for x in ranked if (other := x.counterparts[k])]:
+                counterpart = tested(joined(others))
+            both = SideBySide(found, counterpart, self.settings.center)
             columns = {"a": a, "b": b} | {
                 name: np.array([getattr(x, name) for x in found.comparisons])
                 for name in (
@@ -154,9 +179,11 @@ class Scoring:
                     "q_subjects",
                 )
             }
+            columns |= both.columns()
             against_best = [np.nan, *columns["q_bootstrap"][a == 0].tolist()]
             n_better = np.bincount(b[columns["q_bootstrap"] < 0.05], minlength=len(parts)).tolist()
             self.notes += [f"{target.dataset}: {note}" for note in found.notes]
+            self.notes += [f"{target.dataset} {target.roi}: {x}" for x in both.notes(columns)]
             yield Leaderboard(
                 dataset=target.dataset,
                 roi=target.roi,
@@ -164,9 +191,10 @@ class Scoring:
                 n_images=found.n_images,
                 n_draws=found.n_draws,
                 noise_ceiling=found.model_ceiling,
+                center=self.settings.center,
                 models=[
                     Entry(**vars(model), q_against_best=q, n_better=n)
-                    for model, q, n in zip(found.models, against_best, n_better, strict=True)
+                    for model, q, n in zip(both.models(), against_best, n_better, strict=True)
                 ],
                 comparisons=columns,
             )

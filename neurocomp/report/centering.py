@@ -1,0 +1,52 @@
+"""How a result shows each model's score under the other choice of `--center`."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from neurocomp.report.terminal import number
+from neurocomp.rsa.results import ModelScore
+from neurocomp.workflows.centering import ADJECTIVE, COUNTERPART, SUFFIX
+
+SCORE_FIELDS = ("score_centered", "score_uncentered")
+PAIR_FIELDS = ("difference_centered", "difference_uncentered", "q_centered", "q_uncentered")
+
+
+@dataclass(frozen=True)
+class OtherScores:
+    """The scores that stand beside `score`. They are not shown if no model has one."""
+
+    center: str  # of the main scores
+    values: list[float]  # one a model
+
+    @classmethod
+    def of(cls, models: Iterable[ModelScore], center: str) -> "OtherScores":
+        return cls(center, [getattr(x, f"score_{SUFFIX[COUNTERPART[center]]}") for x in models])
+
+    def __bool__(self) -> bool:
+        return not all(map(math.isnan, self.values))
+
+    @property
+    def adjective(self) -> str:
+        return ADJECTIVE[COUNTERPART[self.center]]
+
+    def heading(self) -> list[str]:
+        """The heading of their column in a table, or nothing."""
+        return [self.adjective.capitalize()] if self else []
+
+    def cell(self, k: int) -> list[str]:
+        """The cell of model `k` in that column, or nothing."""
+        return [number(self.values[k])] if self else []
+
+    def notes(self) -> list[str]:
+        if not self:
+            return []
+        if self.center == "none":
+            return [
+                "Centred: the score with each unit's mean over images removed (--center units)."
+            ]
+        return ["Each unit's mean over images was removed. Uncentred: the score without that step."]
+
+    def caption(self) -> str:
+        """For a figure that draws them as diamonds."""
+        return f" Diamonds: scores of {self.adjective} features." if self else ""
