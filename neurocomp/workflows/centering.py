@@ -47,7 +47,7 @@ class SideBySide:
 
     def columns(self) -> dict[str, np.ndarray]:
         """The difference and q of each of the main evaluation's pairs, under both choices."""
-        columns = {}
+        columns: dict[str, np.ndarray] = {}
         for center, evaluation in self._by_center().items():
             verdicts = {
                 (pair.a, pair.b): (pair.difference, self._q(pair))
