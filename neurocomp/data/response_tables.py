@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neurocomp.data.alignment import is_counting
-from neurocomp.data.bookkeeping import DESCRIPTORS, column_roles, stated_order
+from neurocomp.data.bookkeeping import DESCRIPTORS, KINDS, column_roles, stated_order
 from neurocomp.data.cells import is_mostly_text, is_number, is_text, to_labels, to_numbers
 from neurocomp.data.columns import heading_key
 from neurocomp.data.conditions import require_complete
@@ -87,7 +87,7 @@ def _is_data(table: Table) -> bool:
         return all(cell.removesuffix(".0").isdigit() for cell in row if is_number(cell))
 
     header, rows = table.header, table.body[:5]
-    if any(column_roles(replace(table, body=rows))[k] for k, x in enumerate(header[:3]) if x):
+    if any(KINDS.get(heading_key(heading)) and heading not in rows for heading in header[:2]):
         return False
     if not is_whole(header):
         # pandas leaves the corner above its index empty.
