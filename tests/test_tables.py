@@ -217,6 +217,19 @@ def test_the_header_of_savetxt_labels_an_rdm(tmp_path, delimiter, joint):
     assert (rdms.labels, rdms.values.tolist()) == (labels, RDMS[:1].tolist())
 
 
+def test_labels_that_cannot_be_matched_with_columns_are_refused(tmp_path):
+    np.savetxt(tmp_path / "rdm.txt", squareform(RDMS[0]), header=" ".join(NAMES))
+    with pytest.raises(InputError, match="7 words for 6 columns"):
+        load_rdms(tmp_path / "rdm.txt")
+
+
+def test_an_index_of_numbers_labels_images_but_is_no_rdm():
+    responses = load_responses(AREAS[:4].set_axis([9, 4, 7, 11]).assign(run=1))
+    assert responses.images == ("9", "4", "7", "11")
+    rdms = load_rdms(pd.DataFrame({"distance": RDMS[0]}, index=range(2, 32, 2)))
+    np.testing.assert_equal(rdms.values, RDMS[:1])
+
+
 @pytest.mark.parametrize("volumes", [range(12), range(1, 13), [*range(6)] * 2])
 def test_the_column_volume_orders_conditions(volumes):
     table = pd.DataFrame({"image": NAMES * 2, "run": [2] * 6 + [10] * 6, "volume": volumes})

@@ -69,7 +69,13 @@ def column_roles(table: Table) -> list[str | None]:
     """
     if not any(table.header):
         return [None] * len(table.header)
-    roles = [_ROLES.get(heading_key(heading)) for heading in table.header]
+    # Numbered headings are voxels', and skipping them saves much time in a wide table.
+    roles = [
+        None
+        if heading[-1:].isdigit() and heading != "level_0"
+        else _ROLES.get(heading_key(heading))
+        for heading in table.header
+    ]
     if table.header[0] == "X" and is_counting(table.body[:, 0].tolist()):  # R's row numbers
         roles[0] = "index"
     return [

@@ -85,7 +85,8 @@ def to_numbers(cells: np.ndarray) -> np.ndarray:
     One decimal mark, a point or a comma, holds for all the cells.
     """
     try:  # Plain numbers, as most are, convert many times faster.
-        values = np.where(cells == "", "nan", cells).astype(np.float64)
+        plain = (float(cell or "nan") for cell in cells.flat)
+        values = np.fromiter(plain, np.float64, cells.size).reshape(cells.shape)
     except ValueError:
         values = _parse_numbers(cells.ravel().tolist()).reshape(cells.shape)
     if all(map(_GROUPED_BY_POINTS.fullmatch, cells.flat)):

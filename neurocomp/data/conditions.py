@@ -59,16 +59,18 @@ def load_conditions(source: Any) -> Conditions:
         order = _order(columns, labels)
         labels = {name: tuple(column[k] for k in order) for name, column in labels.items()}
         descriptors = {name: labels[name] for name in DESCRIPTORS if name in labels}
-        require_complete(descriptors, labels["image"])
+        require_complete(labels, labels["image"])
+        if not any(labels["image"]):
+            raise InputError("No row names an image. Fill in its column of images.")
     is_empty = (table.body == "").all(axis=1) & ("volume" not in labels)
     empty_rows = tuple(np.flatnonzero(is_empty).tolist())
     return Conditions(labels["image"], labels.get("run"), descriptors, empty_rows)
 
 
-def require_complete(descriptors: dict[str, tuple[str, ...]], images: tuple[str, ...] = ()) -> None:
-    """Refuse a row that lacks its subject, session or region, unless it shows no image either."""
-    for name, labels in descriptors.items():
-        for row, label in enumerate(labels):
+def require_complete(labels: dict[str, tuple[str, ...]], images: tuple[str, ...] = ()) -> None:
+    """Refuse a row that lacks its subject, session, region or run, unless it shows no image."""
+    for name in (*DESCRIPTORS, "run"):
+        for row, label in enumerate(labels.get(name, ())):
             if not label and (not images or images[row]):
                 raise InputError(f"Row {row + 1} names no {name}. Fill in every row.")
 

@@ -33,6 +33,8 @@ def split_rows(text: str, count_headings: HeadingCount | None, separator: str = 
     rows = _split(lines[len(comments) :], separator)
     if rows and (header := _commented_header(comments, rows[0], separator)):
         rows.insert(0, header)
+    elif comments and rows and len(rows) == len(rows[0]) > 3 and all(map(is_number, rows[0])):
+        _refuse_unmatched_labels(comments[-1], len(rows))
     return rows
 
 
@@ -78,6 +80,16 @@ def _find_separator(lines: list[str], n_comments: int, count_headings: HeadingCo
             f"The line {middle[0].strip()} may be one number or two. Save it with decimal points."
         )
     return separator
+
+
+def _refuse_unmatched_labels(comment: str, n_columns: int) -> None:
+    """Above a matrix, more words than columns may be labels that have spaces within them."""
+    n_words = len(re.findall(r"[^\s#,;|]+", comment))
+    if n_words > n_columns and ":" not in comment:
+        raise InputError(
+            f"The line that begins with # has {n_words} words for {n_columns} columns. If they are "
+            "labels, give each column one, with commas between them. Otherwise delete the line."
+        )
 
 
 def _commented_header(comments: list[str], first_row: Row, separator: str) -> Row | None:

@@ -112,7 +112,8 @@ def _own_names(scan: Scan) -> dict[int, str]:
     if (path := scan.paths[0].with_name(f"{scan.name}.tsv")).is_file():
         with about(path.name):
             table = read_columns(path, {"index": (), "name": ()}, ("index", "name"))
-            return dict(zip(map(int, table.numbers(["index"])[0]), table.text("name"), strict=True))
+            rows = zip(table.numbers(["index"])[0], table.text("name"), strict=True)
+            return {int(number): name for number, name in rows if name and np.isfinite(number)}
     tables = [x.labeltable.get_labels_as_dict() for x in scan.images if hasattr(x, "labeltable")]
     names = {key: name for table in tables for key, name in table.items()}
     if any(area_of(name) != area_of(names[key]) for x in tables for key, name in x.items() if key):

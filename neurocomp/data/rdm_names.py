@@ -38,6 +38,7 @@ def pick_rdms(names: Sequence[str], values: np.ndarray) -> list[int]:
 
     is_whole = (values == np.round(values)).all(axis=1)
     oddities = [
+        [k for k in kept if is_whole[k] and keys[k].startswith(("same", "within", "between"))],
         [k for k in kept if _MEASURE.fullmatch(keys[k]) and not are_short],
         [k for k in kept if is_whole[k] and values[k].min() > 0 and not is_whole[kept].all()],
     ]

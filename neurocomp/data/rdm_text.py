@@ -95,6 +95,8 @@ def _headings(top: list[str], left: list[str], is_headed: bool) -> tuple[bool, b
     # In a matrix with no labels on its left, the first heading may be an image such as `run`.
     if field_named(top[0]) and (len(left) != len(top) + 1 or is_text(left[1])):
         return True, True
+    if not top[0] and is_mostly_text(top[1:]) and _identifiers(left[1:]):  # pandas' index
+        return True, True
     if is_headed and is_number(top[0]):
         return True, is_mostly_text(left[1:])
     if is_number(top[0]) and len(top) == len(left):  # the corner is on an RDM's diagonal

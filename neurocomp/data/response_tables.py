@@ -40,13 +40,13 @@ def responses_of_table(table: Table) -> Responses:
         values = values[order]
         labels = {name: tuple(column[k] for k in order) for name, column in labels.items()}
     descriptors = {name: labels[name] for name in DESCRIPTORS if name in labels}
-    require_complete(descriptors)
+    require_complete(labels)
     has_trials = not _OF_TRIALS.isdisjoint(roles) or any(
         len({*x}) > 1 for x in descriptors.values()
     )
     images = labels.get("image") or labels.get("index")
-    if has_trials and "image" not in labels and images and all(map(str.isdigit, images)):
-        images = None  # Beside other facts about trials, an index numbers trials and not images.
+    if has_trials and "image" not in labels and images and is_counting(images):
+        images = None  # Beside other facts about trials, these count trials and not images.
     voxels = tuple(headings) if any(headings) else None
     return Responses(values, images, voxels, has_trials, labels.get("run"), descriptors=descriptors)
 
@@ -66,7 +66,7 @@ def numbers_of(table: Table, columns: Sequence[int]) -> np.ndarray:
     if not columns:
         raise InputError(f"It has no column of measurements, only {listing(table.header)}.")
     try:
-        return to_numbers(table.body[:, columns])
+        return to_numbers(table.body.take(columns, axis=1))
     except InputError as error:
         k = next((k for k in columns if any(map(is_text, table.body[:, k]))), None)
         if k is None:
@@ -131,7 +131,11 @@ def _labels(table: Table, roles: list[str | None]) -> dict[str, tuple[str, ...]]
             raise InputError(f"Each of {twins} could be the column {role}. Head one `{role}`.")
         if places and (any(column := to_labels(table.body[:, places[0]])) or role == "image"):
             labels[role] = column
-    indices = [to_labels(table.body[:, k]) for k, x in enumerate(roles) if x in ("index", "trial")]
+    indices = [
+        to_labels(table.body[:, k])
+        for k, role in enumerate(roles)
+        if role == "index" or (role == "trial" and is_mostly_text(table.body[:, k]))
+    ]
     if indices:  # Names say most about the rows, and numbers that merely count them least.
         labels["index"] = min(indices, key=lambda x: (not is_mostly_text(x), is_counting(x)))
     return labels

@@ -51,6 +51,8 @@ def _is_title(rows: list[Row], width: int) -> bool:
     if not below or not any(map(is_text, row)):
         return False
     following = below[0]
+    if width == 2 and len(row) == 2 and not row[0]:  # one column, beside pandas' index
+        return False
     if _n_filled(row) < max(2, width - 1) <= width:
         # A triangle has short first rows too: they grow by one, or the header labels them.
         sizes = [_n_filled(x) - _n_filled(row) for x in below[:2]]

@@ -34,7 +34,7 @@ class Table:
 
     def without_empty_rows(self, n_rows: int | None = None) -> "Table":
         """Drop the empty rows, unless they are missing values that make up the `n_rows` needed."""
-        is_filled = (self.body != "").any(axis=1)
+        is_filled = self.body.any(axis=1).astype(bool)
         if n_rows in (len(self.body), n_rows_in_use(self.body)):
             return replace(self, body=self.body[:n_rows])
         return self if is_filled.all() else replace(self, body=self.body[is_filled])
