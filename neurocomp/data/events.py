@@ -30,6 +30,8 @@ _FMRIPREP: tuple[str, ...] = (
     "motion_outlier*",
 )
 _FMRIPREP += ("[xyz]", "rot[xyz]", "nonsteadystateoutlier*")  # before its release 1.2
+# fMRIPrep writes a column for each outlier, so a run may rightly have none of these.
+_OUTLIERS = ("motion_outlier", "non_steady_state_outlier", "nonsteadystateoutlier")
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +114,8 @@ def load_confounds(
             columns = [k for k, role in enumerate(column_roles(table)) if role not in _NO_CONFOUNDS]
             names = [table.header[k] or str(k + 1) for k in columns]
             chosen = _choose_confounds(names, patterns)
+            if patterns and not chosen:  # Only outliers were asked for, and this run has none.
+                return np.empty((len(table.body), 0)), []
             values = numbers_of(table, [columns[k] for k in chosen])
     else:
         array = load_responses(source)
@@ -126,7 +130,11 @@ def _choose_confounds(names: Sequence[str], patterns: Sequence[str]) -> list[int
     def matching(pattern: str) -> set[int]:
         return {k for k, name in enumerate(names) if fnmatch(name.casefold(), pattern.casefold())}
 
-    if unmatched := [pattern for pattern in patterns if not matching(pattern)]:
+    def picks_outliers(pattern: str) -> bool:
+        firsts = (name + number for name in _OUTLIERS for number in ("00", "_00"))
+        return any(fnmatch(name, pattern.casefold()) for name in firsts)
+
+    if unmatched := [x for x in patterns if not matching(x) and not picks_outliers(x)]:
         raise InputError(f"No confound matches {listing(unmatched)}. There are {listing(names)}.")
     patterns = patterns or (_FMRIPREP if matching("rot_x") | matching("rotx") else ["*"])
     return sorted(set().union(*map(matching, patterns)))

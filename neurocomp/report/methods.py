@@ -278,15 +278,19 @@ def salience_training(result: Any) -> str:
 
 def glm(result: Any) -> str:
     return _paragraph(
-        "We fitted a general linear model with nilearn (Abraham et al., 2014) to each of "
-        f"{_count(result.n_runs, 'runs')} (TR "
-        f"{result.tr:g} s), "
-        f"with a regressor for each of {result.n_images} images, the HRF model "
-        f"{result.provenance['hrf']}, AR(1) "
-        "noise, and cosines for drift slower than 128 s.",
+        f"We fitted a general linear model to each of {_count(result.n_runs, 'runs')} (TR "
+        f"{result.tr:g} s), with a regressor for each of {result.n_images} images, nilearn's HRF "
+        f"model {result.provenance['hrf']} (Abraham et al., 2014), AR(1) noise, and cosines for "
+        "drift slower than 128 s.",
+        "n_unsteady" in result.provenance  # Earlier releases did not correct it.
+        and "Each voxel's autocorrelation was corrected for the design (Worsley et al., 2002).",
+        any(result.provenance.get("n_unsteady", ()))
+        and "Volumes before the steady state were left out.",
         result.confounds and f"The confounds were {_and(result.confounds)}.",
         "Runs were combined as fixed effects into "
         f"{'t-values' if result.statistic == 't' else 'betas'}.",
+        result.provenance.get("is_weighted")
+        and "Each was weighted by its design's precision matrix.",
     )
 
 

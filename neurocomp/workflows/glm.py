@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -9,12 +10,13 @@ import numpy as np
 
 from neurocomp.data.acquisitions import for_each_run, open_runs, refuse_copies
 from neurocomp.data.alignment import label_key
+from neurocomp.data.bold import omission_notes
 from neurocomp.data.cache import digest
 from neurocomp.data.events import Events, load_confounds, load_events, spell_alike
 from neurocomp.data.images import natural_key
 from neurocomp.data.responses import MAX_RESPONSES, Responses
 from neurocomp.errors import InputError, about, choose, listing
-from neurocomp.glm import HRFS, design_matrix, design_variance, fit_run
+from neurocomp.glm import HRFS, design_matrix, fit_run, run_shares, typical_durations
 from neurocomp.progress import Progress, silent
 from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
@@ -22,7 +24,6 @@ from neurocomp.workflows.result import Result
 
 _NOISE_SAMPLES = 500  # residuals that are kept of each voxel, over all runs
 _SILENCE = 1  # seconds after an onset, in which BOLD shows nothing yet
-_WORST_VARIANCE = 8  # of an image's β in a run, over that in its best run
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +31,7 @@ class GLMResult(Result):
     statistic: str
     n_runs: int
     n_images: int
-    n_voxels: int  # with a response; those constant or not finite in a run have none
+    n_voxels: int  # with a response; those constant, dark or not finite in a run have none
     tr: float
     images: tuple[str, ...]
     confounds: list[str]
@@ -57,6 +58,8 @@ def run_glm(
 ) -> GLMResult:
     """Fit each run, and combine the runs as fixed effects: t = Σβ / √Σvar(β), or the mean β.
 
+    β is the peak of the response to a lone event, in percent of the voxel's mean.
+
     The options are those of `neurocomp glm --help`. `bold` also takes arrays (time, voxels), and
     `events` and `confounds` DataFrames. Each takes a list with one for each run.
     """
@@ -78,7 +81,11 @@ def run_glm(
     if not (images := tuple(sorted(set(known.values()) - ignored, key=natural_key))):
         raise InputError("Every condition is a --nuisance.")
 
-    designs, used = [], dict[str, None]()
+    typical = typical_durations(
+        np.concatenate([log.durations for log in logs]),
+        [spelling[x] for log in logs for x in log.conditions],
+    )
+    builders, designs, used = [], [], dict[str, None]()
     tables = for_each_run(confounds, sources, "--confounds", shared=False)
     for run, log, table in zip(runs.runs, logs, tables, strict=True):
         with about(run.name):
@@ -92,32 +99,41 @@ def run_glm(
             seen = log.onsets < times[-1] - _SILENCE
             conditions = [spelling[x] for x in compress(log.conditions, seen)]
             timing = times, log.onsets[seen], log.durations[seen]
-            designs.append(design_matrix(*timing, conditions, regressors, hrf))
-    kept, lost = _informative(designs, images)
-    if lost:
+            builders.append(partial(design_matrix, *timing, conditions, regressors, hrf, typical))
+            designs.append(builders[-1]())
+    shares, is_weighted = run_shares(designs, images)
+    if lost := [f"{x} in run {k}" for k, share in enumerate(shares, 1) for x in share.lost]:
         notes.append(f"Left out, as that run says too little about the image: {listing(lost, 6)}.")
-    trials = [(name, str(k)) for k, own in enumerate(kept, 1) for name in own]
+    if is_weighted:
+        notes.append(
+            "The responses to the images overlap, so runs are weighted by their precision."
+        )
+    trials = [(name, str(k)) for k, share in enumerate(shares, 1) for name in share.kept]
     if len(trials) * runs.n_voxels > MAX_RESPONSES:
         raise InputError(f"There would be over {MAX_RESPONSES:,} responses. Give a --mask.")
 
-    betas, hashes, row = list[np.ndarray](), [], {name: k for k, name in enumerate(images)}
-    sums, counts = np.zeros((2, len(images), runs.n_voxels), np.float32), np.zeros((len(images), 1))
-    contents, noise = list[str](), list[np.ndarray]()
+    sums = np.zeros((2, len(images), runs.n_voxels), np.float32)  # of β, and of its variance
+    betas, noise, contents, hashes, n_unsteady, is_dark = [], [], [], [], [], []
     n_samples = min(_NOISE_SAMPLES, MAX_RESPONSES // runs.n_voxels)
-    shares = np.diff(np.linspace(0, n_samples, len(designs) + 1).astype(int))
-    for run, (matrix, own), wanted in zip(runs.runs, designs, kept, strict=True):
-        progress("Fitting runs", len(betas), len(designs))
-        contents.append(digest(values := run.read().values))
+    samples = np.diff(np.linspace(0, n_samples, len(designs) + 1).astype(int))
+    for k, (run, share) in enumerate(zip(runs.runs, shares, strict=True)):
+        progress("Fitting runs", k, len(designs))
+        scaled = run.read()
+        n_unsteady.append(skipped := scaled.n_unsteady)
+        is_dark.append(scaled.is_dark)
+        contents.append(digest(scaled.values))
         refuse_copies(sources, contents)
+        with about(run.name):
+            matrix, conditions = builders[k](n_skipped=skipped) if skipped else designs[k]
         hashes.append(digest(contents[-1], matrix))
-        fit = fit_run(values, matrix, len(own), shares[len(betas)])
-        found = np.stack([fit.betas, fit.variances])[:, [name in wanted for name in own]]
+        fit = fit_run(scaled.values[skipped:], matrix, len(conditions), samples[k], share.contrasts)
+        n_kept = len(share.kept)
+        betas.append(fit.betas[:n_kept].copy())
         noise.append(fit.noise)
-        sums[:, rows := [row[name] for name in wanted]] += found
-        counts[rows] += 1
-        betas.append(found[0].copy())
+        sums[:, share.rows] += fit.betas[n_kept:], fit.variances[n_kept:]
     progress("Fitting runs", len(designs), len(designs))
-    combined = sums[0] / (np.sqrt(sums[1].clip(min=1e-30)) if statistic == "t" else counts)
+    notes += omission_notes([run.name for run in runs.runs], n_unsteady, is_dark)
+    combined = sums[0] / (np.sqrt(sums[1].clip(min=1e-30)) if statistic == "t" else 1)
     if not (valid := np.isfinite(combined).all(axis=0)).any():
         raise InputError("Every voxel is constant or has missing values.")
 
@@ -145,7 +161,13 @@ def run_glm(
         images=images,
         confounds=list(used),
         notes=notes,
-        provenance=provenance(hrf=hrf, start_time=start, hashes={"runs": hashes}),
+        provenance=provenance(
+            hrf=hrf,
+            start_time=start,
+            n_unsteady=n_unsteady,
+            is_weighted=is_weighted,
+            hashes={"runs": hashes},
+        ),
         responses=responses,
         by_run=responses.by_run,
     )
@@ -162,18 +184,3 @@ def _check_timing(log: Events, times: np.ndarray, n_confounds: int) -> None:
         )
     if np.median(log.durations) > end / 4:
         raise InputError(f"It ends at {end:g} s, and events last {log.durations[0]:g}. Seconds?")
-
-
-def _informative(
-    designs: Sequence[tuple[np.ndarray, list[str]]], images: Sequence[str]
-) -> tuple[list[list[str]], list[str]]:
-    """The images that each run contributes, and those whose noise would swamp the other runs'."""
-    variances = [dict(zip(x, design_variance(m, len(x)), strict=True)) for m, x in designs]
-    least = {image: min(own.get(image, np.inf) for own in variances) for image in images}
-    if unseen := [image for image in images if least[image] == np.inf]:
-        raise InputError(f"{listing(unseen)} came only as a run ended, which left no response.")
-    kept = [[x for x in own if own[x] <= _WORST_VARIANCE * least.get(x, 0)] for own in variances]
-    pairs = enumerate(zip(variances, kept, strict=True), 1)
-    return kept, [
-        f"{x} in run {k}" for k, (own, good) in pairs for x in own if x in least and x not in good
-    ]

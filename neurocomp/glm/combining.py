@@ -1,0 +1,88 @@
+"""Which betas of each run are worth keeping, and how the runs combine into one β for each image.
+
+Both depend on the designs alone, so they are the same for every voxel and cannot bias a β.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neurocomp.errors import InputError, listing
+
+_WORST_VARIANCE = 8  # of an image's β in a run, over that in its best run
+_WORST_INFLATION = 4  # of a run's median variance, by the overlap of the images' regressors
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    """What one run contributes."""
+
+    kept: list[str]  # the images whose β it measures well enough
+    lost: list[str]  # the other images that it showed
+    rows: list[int]  # the images whose combined β it adds to, by number
+    contrasts: np.ndarray  # (kept + rows, conditions): the run's β to the kept β and those addends
+
+
+def run_shares(
+    designs: Sequence[tuple[np.ndarray, list[str]]], images: Sequence[str]
+) -> tuple[list[Share], bool]:
+    """The share of each run, and whether the runs are weighted by their precision.
+
+    As a rule, an image's β is the mean of those that are kept. But where trials follow each other
+    without rest, a run cannot tell slow changes over its trials from drift. Other runs, in other
+    orders, can. The estimate is then β = (Σ Pᵣ)⁻¹ Σ Pᵣ βᵣ, with Pᵣ the precision matrix of run r.
+    """
+    numbers = {image: k for k, image in enumerate(images)}
+    runs = [_Run(matrix, conditions, numbers) for matrix, conditions in designs]
+    least = np.full((2, len(images)), np.inf)
+    for run in runs:
+        least[:, run.rows] = np.minimum(least[:, run.rows], run.variances)
+    if (is_unseen := np.isinf(least[0])).any():
+        unseen = listing(np.array(images)[is_unseen])
+        raise InputError(f"{unseen} came only as a run ended, which left no response.")
+    # A β whose error is mostly shared with the run's other images still tells them apart.
+    masks = [(run.variances <= _WORST_VARIANCE * least[:, run.rows]).any(axis=0) for run in runs]
+    kept_rows = [run.rows[is_kept] for run, is_kept in zip(runs, masks, strict=True)]
+    counts = np.bincount(np.concatenate(kept_rows))
+
+    is_weighted = counts.max() > 1 and any(run.inflation > _WORST_INFLATION for run in runs)
+    if is_weighted:
+        precision = np.zeros((len(images), len(images)))
+        for run in runs:
+            precision[np.ix_(run.rows, run.rows)] += run.precision
+        covariance = np.linalg.inv(precision)
+
+    shares = []
+    for run, is_kept, rows in zip(runs, masks, kept_rows, strict=True):
+        kept, lost = ([images[k] for k in run.rows[mask]] for mask in (is_kept, ~is_kept))
+        if is_weighted:
+            rows = np.arange(len(images))
+            weights = covariance[:, run.rows] @ run.precision @ run.selection
+        else:
+            weights = run.selection[is_kept] / counts[rows, None]
+        shares.append(Share(kept, lost, [*rows], np.vstack([run.selection[is_kept], weights])))
+    return shares, bool(is_weighted)
+
+
+class _Run:
+    """How well a design measures its images, under white noise of variance 1."""
+
+    def __init__(self, design: np.ndarray, conditions: list[str], numbers: dict[str, int]) -> None:
+        columns = [k for k, name in enumerate(conditions) if name in numbers]
+        self.rows = np.array([numbers[conditions[k]] for k in columns], int)
+        self.selection = np.eye(len(conditions))[columns]  # (images, conditions)
+
+        others = np.linalg.qr(np.delete(design, columns, axis=1))[0]
+        signal = design[:, columns] - others @ (others.T @ design[:, columns])
+        self.precision = signal.T @ signal
+        estimator = np.linalg.pinv(signal)
+        covariance = estimator @ estimator.T
+        single = paired = covariance.diagonal()
+        self.inflation = 1.0
+        if (n := len(columns)) > 1:
+            differences = single[:, None] + single - 2 * covariance
+            paired = np.median(differences[~np.eye(n, dtype=bool)].reshape(n, -1), axis=1) / 2
+            self.inflation = np.median(single * self.precision.diagonal())
+        # (2, images): of each β, and half that of its difference from the median other image.
+        self.variances = np.array([single, paired])
