@@ -10,6 +10,7 @@ import numpy as np
 
 from neurocomp.data.classes import load_labelled
 from neurocomp.data.images import Images, ImageSource
+from neurocomp.data.subjects import distinct
 from neurocomp.data.tables import read_text
 from neurocomp.errors import InputError, about, choose, require_positive
 from neurocomp.networks.features import describe, start
@@ -85,7 +86,7 @@ def run_adversarial(
         raise InputError("--training-images is for runs that were trained without cross-entropy.")
     if training and training.digest == pictures.digest:
         raise InputError("--training-images must be other images than those that are tested.")
-    names = inputs.distinct([x.name for x in networks])
+    names = distinct([x.name for x in networks])
     outputs, answers = [], []
     for name, network in zip(names, networks, strict=True):
         with about(name):

@@ -10,12 +10,12 @@ from neurocomp.data.datasets import DEFAULT_DATASET
 from neurocomp.data.downloads import WEIGHTS, fetch_file, fetch_weights
 from neurocomp.data.files import atomic, sha256
 from neurocomp.data.result_folder import ResultFolder
+from neurocomp.data.sources import as_list
 from neurocomp.errors import InputError, choose
 from neurocomp.networks.zoo import OTHER_MODELS, resolve
 from neurocomp.progress import Progress, silent
 from neurocomp.salience.maps import PLAIN_MAPS
 from neurocomp.training.recipes import load_recipe
-from neurocomp.workflows.inputs import as_list
 from neurocomp.workflows.result import Result
 from neurocomp.workflows.studies import SIMULATED
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from neurocomp.data.images import ImageSource
+from neurocomp.data.subjects import distinct
 from neurocomp.errors import InputError
 from neurocomp.networks.features import layer_rdms
 from neurocomp.networks.settings import Settings
@@ -58,7 +59,7 @@ def run_cka(
         raise InputError(f"CKA takes one model or two, not {len(networks)}.")
     pictures = inputs.stimuli(images, dataset, progress)
     estimator = checked_estimator(estimator, len(pictures))
-    names = inputs.distinct([network.name for network in networks])
+    names = distinct([network.name for network in networks])
     rdms, extractions = zip(
         *(layer_rdms(network, pictures, settings, progress) for network in networks), strict=True
     )

@@ -15,10 +15,10 @@ from neurocomp.data.cache import digest
 from neurocomp.data.events import Events, load_confounds, load_events, spell_alike
 from neurocomp.data.images import natural_key
 from neurocomp.data.responses import MAX_RESPONSES, Responses
+from neurocomp.data.sources import as_list
 from neurocomp.errors import InputError, about, choose, listing
 from neurocomp.glm import HRFS, design_matrix, fit_run, run_shares, typical_durations
 from neurocomp.progress import Progress, silent
-from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
 from neurocomp.workflows.result import Result
 
@@ -69,7 +69,7 @@ def run_glm(
     runs, sources, identity, _ = open_runs(bold, tr, mask, uneven=True)
     if start_time is not None and not abs(start_time) < 60:
         raise InputError(f"start_time is seconds, and less than a minute, not {start_time}.")
-    others = [*map(label_key, inputs.as_list(nuisance))]
+    others = [*map(label_key, as_list(nuisance))]
     logs = [load_events(x, condition, others) for x in for_each_run(events, sources, "--events")]
     notes, spelling = [*runs.notes], spell_alike(logs)
     if n_unnamed := sum(log.n_unnamed for log in logs):
@@ -91,7 +91,7 @@ def run_glm(
         with about(run.name):
             regressors, names = np.empty((run.n_volumes, 0)), list[str]()
             if table is not None:
-                regressors, names = load_confounds(table, inputs.as_list(regress), run.n_volumes)
+                regressors, names = load_confounds(table, as_list(regress), run.n_volumes)
             used |= dict.fromkeys(names)
             start = run.start_time if start_time is None else start_time
             times = run.times(runs.tr, start_time)

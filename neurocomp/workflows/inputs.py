@@ -12,13 +12,10 @@ from neurocomp.data.images import Images, ImageSource, load_images
 from neurocomp.data.rdm_files import RDMSource, load_rdms
 from neurocomp.data.rdms import RDMs
 from neurocomp.data.sources import as_list, find_sources
-from neurocomp.data.subjects import distinct
 from neurocomp.errors import InputError, choose
 from neurocomp.networks.zoo import Model, ModelSource, resolve
 from neurocomp.progress import Progress
 from neurocomp.workflows.prf_models import PRFModel
-
-__all__ = ["as_list", "distinct"]
 
 T = TypeVar("T")
 Several: TypeAlias = T | Sequence[T] | Mapping[str, T] | None

@@ -9,6 +9,8 @@ import numpy as np
 from neurocomp.data.classes import load_labelled
 from neurocomp.data.datasets import load_brain
 from neurocomp.data.images import Images, ImageSource
+from neurocomp.data.sources import as_list
+from neurocomp.data.subjects import distinct
 from neurocomp.data.video import load_video
 from neurocomp.errors import InputError, about, choose, listing, require_positive
 from neurocomp.networks.settings import Settings
@@ -96,7 +98,7 @@ def run_invariance(
 ) -> InvarianceResult:
     """Score each layer's invariance. The options are those of `neurocomp invariance --help`."""
     test = choose("test", test, TESTS)
-    asked = inputs.as_list(transformation) or TESTS[test][: 1 if test == "augmentation" else None]
+    asked = as_list(transformation) or TESTS[test][: 1 if test == "augmentation" else None]
     changes = [
         *dict.fromkeys(choose(f"transformation for --test {test}", x, TESTS[test]) for x in asked)
     ]
@@ -111,7 +113,7 @@ def run_invariance(
         raise InputError("--video, --patch and --patches go with --test video.")
     if test != "augmentation" and images is not None:
         raise InputError("--images goes with --test augmentation.")
-    if not inputs.as_list(model):
+    if not as_list(model):
         raise InputError("Give a model, such as --model allcnn_invariant.")
     settings = Settings.checked(
         layers, "correlation", input_size, precision, device, memory, batch_size
@@ -120,7 +122,7 @@ def run_invariance(
     sources = Models.resolve(
         model, None, False, settings, seed, radius or (usual if images is None else None)
     )
-    names = inputs.distinct([x.name for x in sources.computed])
+    names = distinct([x.name for x in sources.computed])
     if against:
         against, entry = inputs.dataset_entry(against)
         brain, seen = load_brain(entry, "IT", progress), inputs.stimuli(None, against, progress)

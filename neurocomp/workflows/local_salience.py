@@ -10,13 +10,13 @@ from neurocomp.data.alignment import label_key, label_keys, positions
 from neurocomp.data.fixations import load_fixations
 from neurocomp.data.images import GREY, Images, ImageSource, load_images
 from neurocomp.data.published_trials import LocalSalience
+from neurocomp.data.sources import as_list
 from neurocomp.data.trials import Trials
 from neurocomp.errors import InputError
 from neurocomp.progress import Progress
 from neurocomp.salience.maps import Map, resolve_map
 from neurocomp.salience.metrics import binned_kl
 from neurocomp.salience.settings import MapSettings
-from neurocomp.workflows.inputs import as_list
 
 # The thesis's screen of 3840 × 2160 px, with images of 1800 × 1440 at its edges, made smaller.
 _SCREEN, _IMAGE = (800, 450), (375, 300)

@@ -7,6 +7,8 @@ from typing import Any
 from neurocomp.data.images import Images
 from neurocomp.data.rdm_files import RDMSource
 from neurocomp.data.rdms import RDMs
+from neurocomp.data.sources import as_list
+from neurocomp.data.subjects import distinct
 from neurocomp.errors import InputError
 from neurocomp.networks.features import layer_geometry
 from neurocomp.networks.settings import Settings
@@ -50,7 +52,7 @@ class Models:
             return (network := resolve(source, settings.input_size, seed)).name, network
 
         computed = [replace(found, name=name) for name, found in inputs.named(model, load)]
-        if not computed and not inputs.as_list(model_rdms):
+        if not computed and not as_list(model_rdms):
             raise InputError(
                 "Give a model to score, such as --model wrn_heavier, or --model-rdms FILE."
             )
@@ -67,7 +69,7 @@ class Models:
         ready = inputs.rdm_sources(self.files, n_images)
         if self.separate:
             ready = [part for file, rdms in ready for part in _each_rdm(file, rdms)]
-        names = inputs.distinct([x.name for x in self.computed] + [file for file, _ in ready])
+        names = distinct([x.name for x in self.computed] + [file for file, _ in ready])
         n = len(self.computed)
         return names[:n], {name: rdms for name, (_, rdms) in zip(names[n:], ready, strict=True)}
 

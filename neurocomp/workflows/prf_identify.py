@@ -11,7 +11,9 @@ import numpy as np
 from neurocomp.data.cache import digest
 from neurocomp.data.images import ImageSource
 from neurocomp.data.result_folder import ResultFolder
+from neurocomp.data.sources import as_list
 from neurocomp.data.studies import Study
+from neurocomp.data.subjects import distinct
 from neurocomp.errors import InputError, choose, listing, require_positive
 from neurocomp.prf.estimation import candidate_prfs
 from neurocomp.prf.folds import assign_folds
@@ -116,7 +118,7 @@ def run_prf_identify(
         folds = assign_folds(study.images.digests, seed)
     hashes = {x.name: x.fingerprint(study.images) for x in maps}
 
-    rois, notes = [*(str(x) for x in inputs.as_list(roi))], [*study.notes]
+    rois, notes = [*(str(x) for x in as_list(roi))], [*study.notes]
     skipped: list[str] = []
     units = study.subjects[0].units
 
@@ -201,7 +203,7 @@ def _maps(sources: Several[MapSource], settings: MapSettings) -> list[Map]:
         return (found := resolve_map(source, settings)).name, found
 
     named = inputs.named(sources or DEFAULT_MAPS, load)
-    names = inputs.distinct([name for name, _ in named])
+    names = distinct([name for name, _ in named])
     return [replace(found, name=name) for name, (_, found) in zip(names, named, strict=True)]
 
 

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from neurocomp.data.manifest import Manifest, is_file_within
 from neurocomp.data.records import is_record
 from neurocomp.data.result_folder import JSON_FILE, RECORD_FILE, REPORT_FILE
+from neurocomp.data.subjects import distinct
 from neurocomp.errors import InputError
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, read_card
-from neurocomp.workflows.inputs import distinct
 
 Summary = dict[str, Any]  # the content of a result.json
 

@@ -14,8 +14,8 @@ from neurocomp.data.identity import Identity
 from neurocomp.data.images import Images, ImageSource
 from neurocomp.data.rdm_files import RDMSource, load_rdms
 from neurocomp.data.rdms import RDMs
-from neurocomp.data.sources import Source, find_sources, require_distinct_files
-from neurocomp.data.subjects import one_per_subject
+from neurocomp.data.sources import Source, as_list, find_sources, require_distinct_files
+from neurocomp.data.subjects import distinct, one_per_subject
 from neurocomp.errors import InputError, choose, listing
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import ModelSource
@@ -108,7 +108,7 @@ def run_rsa(
     )
     notes, caveats = list[str](), inputs.caveats(sources.computed)
 
-    has_rdms, has_responses = bool(inputs.as_list(brain)), bool(inputs.as_list(responses))
+    has_rdms, has_responses = bool(as_list(brain)), bool(as_list(responses))
     if has_rdms and has_responses:
         raise InputError("Give either --brain, which is RDMs, or --responses.")
     if not has_responses and (mask or conditions is not None or brain_distance != "correlation"):
@@ -148,7 +148,7 @@ def run_rsa(
 
     def evaluated(models: dict[str, RDMs], bootstrap: int, progress: Progress) -> Evaluation:
         options: dict[str, Any] = {
-            "layer_names": {model: inputs.distinct(rdms.names) for model, rdms in models.items()},
+            "layer_names": {model: distinct(rdms.names) for model, rdms in models.items()},
             "seeds": seeds,
             "metric": metric,
             "bootstrap": bootstrap,
@@ -208,7 +208,7 @@ def rdm_files(
     if roi is not None:
         raise InputError(f"--roi goes with --dataset. For your own data: --brain FILE:{roi}")
     require_distinct_files(sources := find_sources(brain, "RDMs"), "--brain")
-    names = inputs.distinct([source.title for source in sources])
+    names = distinct([source.title for source in sources])
     rdms = [load_rdms(source.value, len(images) if images else None) for source in sources]
     return dict(zip(names, rdms, strict=True)), sources
 

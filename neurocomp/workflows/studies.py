@@ -14,13 +14,13 @@ from neurocomp.data.images import Images, ImageSource, load_images
 from neurocomp.data.participants import find_participants, prfs_for_each
 from neurocomp.data.prfs import load_prfs
 from neurocomp.data.recordings import load_recording
+from neurocomp.data.sources import as_list
 from neurocomp.data.studies import Study, Subject, own_subject
 from neurocomp.errors import InputError, choose, listing
 from neurocomp.prf import simulation
 from neurocomp.prf.selection import Rules
 from neurocomp.progress import Progress
 from neurocomp.salience.settings import CONTRAST_WINDOW
-from neurocomp.workflows import inputs
 
 SIMULATED = "simulated"
 ESTIMATE = "estimate"  # as --prfs
@@ -65,9 +65,7 @@ class OwnData:
     @property
     def estimates_prfs(self) -> bool:
         """Whether `prfs` is the word `estimate`. A path, such as `./estimate`, is a file."""
-        sources = (
-            [*self.prfs.values()] if isinstance(self.prfs, dict) else inputs.as_list(self.prfs)
-        )
+        sources = [*self.prfs.values()] if isinstance(self.prfs, dict) else as_list(self.prfs)
         asked = [isinstance(source, str) and source.casefold() == ESTIMATE for source in sources]
         if any(asked) and not all(asked):
             raise InputError(
@@ -87,7 +85,7 @@ def design(
 ) -> Design:
     """The study that the options describe, of one `subject` if that is given."""
     images, estimate = own.images, own.estimates_prfs
-    given = [name.replace("_", "-") for name, value in vars(own).items() if inputs.as_list(value)]
+    given = [name.replace("_", "-") for name, value in vars(own).items() if as_list(value)]
     if estimate:
         given.remove("prfs")
         if unused := [f"--{x}" for x in ("convention", "degrees-per-pixel") if x in given]:

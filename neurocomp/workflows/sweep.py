@@ -14,6 +14,8 @@ from neurocomp.data.cache import digest, results_dir
 from neurocomp.data.files import stamps
 from neurocomp.data.records import is_record, read_record, write_record
 from neurocomp.data.result_folder import JSON_FILE, RECORD_FILE, ResultFolder
+from neurocomp.data.sources import as_list
+from neurocomp.data.subjects import distinct
 from neurocomp.errors import InputError
 from neurocomp.networks.checkpoints import MODEL_FILE
 from neurocomp.networks.settings import device_name
@@ -68,7 +70,7 @@ def run_sweep(
         outcomes, boards = dict[str, Outcome](), list[Leaderboard]()
         if grid and scoring:
             sources: dict[str, list[str]] = {
-                name: [x] for name, x in sweep.named(inputs.as_list(grid.model)).items()
+                name: [x] for name, x in sweep.named(as_list(grid.model)).items()
             }
             for run in (x for x in planned if x.name in runs):
                 sources.setdefault(run.model, []).append(str(folder / run.name))
@@ -114,7 +116,7 @@ class _Sweep:
     def named(self, sources: list[str]) -> dict[str, str]:
         """A model's path is cut to what lies within the study's folder, or else to its end."""
         self.folders += [Path(x).parent.parent for x in sources if Path(x).is_absolute()]
-        return dict(zip(inputs.distinct([*map(self._shortened, sources)]), sources, strict=True))
+        return dict(zip(distinct([*map(self._shortened, sources)]), sources, strict=True))
 
     def train(self, planned: list[PlannedRun], folder: Path, device: str) -> dict[str, TrainResult]:
         def is_finished(job: tuple[PlannedRun, str], result: TrainResult) -> bool:

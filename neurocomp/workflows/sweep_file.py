@@ -9,10 +9,10 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from neurocomp.data.classes import CIFAR
+from neurocomp.data.sources import as_list
 from neurocomp.data.tables import read_text
 from neurocomp.errors import InputError, about, choose
 from neurocomp.training.recipes import PatchRecipe, Recipe
-from neurocomp.workflows.inputs import as_list
 from neurocomp.workflows.train import RECIPE_OPTIONS, recipe_of
 
 MAX_MODELS = 2000

@@ -11,6 +11,8 @@ from neurocomp.data.cache import code_digest, digest
 from neurocomp.data.datasets import load_brain
 from neurocomp.data.images import Images
 from neurocomp.data.rdms import RDMs
+from neurocomp.data.sources import as_list
+from neurocomp.data.subjects import distinct
 from neurocomp.errors import InputError, about, choose
 from neurocomp.networks.features import Extraction
 from neurocomp.networks.settings import Settings
@@ -151,7 +153,7 @@ class Scoring:
         return score_models(
             {name: x.values for name, x in rdms.items()},
             target.brain.values,
-            layer_names={name: inputs.distinct(x.names) for name, x in rdms.items()},
+            layer_names={name: distinct(x.names) for name, x in rdms.items()},
             seeds=seeds,
             metric=self.grid.metric,
             bootstrap=bootstrap,
@@ -200,7 +202,7 @@ class Scoring:
             )
 
     def _from_catalogue(self, progress: Progress) -> Iterator[Target]:
-        names = inputs.as_list(self.grid.dataset) or [None] * (not self.grid.brain)
+        names = as_list(self.grid.dataset) or [None] * (not self.grid.brain)
         entries = dict(map(inputs.dataset_entry, names))
         if self.grid.roi and not entries:
             raise InputError(
@@ -208,7 +210,7 @@ class Scoring:
             )
         known = dict.fromkeys(roi for entry in entries.values() for roi in entry.rois)
         rois = dict.fromkeys(
-            choose("ROI of these data sets", x, known) for x in inputs.as_list(self.grid.roi)
+            choose("ROI of these data sets", x, known) for x in as_list(self.grid.roi)
         )
         for name, entry in entries.items():
             images = inputs.stimuli(None, name, progress)

@@ -13,13 +13,13 @@ import numpy as np
 from neurocomp.data.cache import digest
 from neurocomp.data.classes import CIFAR, load_classes
 from neurocomp.data.result_folder import JSON_FILE, ResultFolder
+from neurocomp.data.sources import as_list
 from neurocomp.errors import InputError, choose
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, Card, write_network
 from neurocomp.networks.settings import PRECISIONS, device_name
 from neurocomp.progress import Progress, silent
 from neurocomp.training.recipes import PatchRecipe, Recipe, load_recipe, settings_of
 from neurocomp.training.state import resume
-from neurocomp.workflows import inputs
 from neurocomp.workflows.provenance import provenance
 from neurocomp.workflows.result import Result
 
@@ -178,7 +178,7 @@ def recipe_of(source: str | os.PathLike[str], options: dict[str, Any]) -> Recipe
     changes = {name: options.get(name) for name in RECIPE_OPTIONS}
     if isinstance(side := changes["image_size"], int):
         changes["image_size"] = side, side
-    return load_recipe(source, **changes | {"without": inputs.as_list(changes["without"]) or None})
+    return load_recipe(source, **changes | {"without": as_list(changes["without"]) or None})
 
 
 @contextmanager
