@@ -1,5 +1,6 @@
 """The error that a user can mend, and the wording that such errors share."""
 
+import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -16,6 +17,16 @@ def about(subject: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{subject}: {error}") from error
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether Python, the system or torch could not get memory, on any device."""
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return True
+    # torch raises a RuntimeError, which has a type of its own only for its CUDA allocator.
+    text = f"{type(error).__name__} {error}"
+    signs = ("OutOfMemoryError", "out of memory", "allocate memory", "STATUS_ALLOC_FAILED")
+    return isinstance(error, RuntimeError) and any(sign in text for sign in signs)
 
 
 def require_positive(**options: float | None) -> None:

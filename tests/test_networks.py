@@ -266,7 +266,11 @@ def test_fp32_is_fp32_whatever_the_caller_has_set(pictures):
 
     class Spy(Awkward):
         def forward(self, x):
-            seen.add((torch.backends.cudnn.conv.fp32_precision, self.conv(x).dtype))
+            cudnn = torch.backends.cudnn
+            assert cudnn.deterministic and not cudnn.allow_tf32  # Some networks read this switch.
+            seen.update(
+                (part.fp32_precision, self.conv(x).dtype) for part in (cudnn.conv, cudnn.rnn)
+            )
             return super().forward(x)
 
     assert torch.backends.cudnn.conv.fp32_precision == "tf32"  # torch's default

@@ -1,5 +1,6 @@
 """A full disk and a lack of memory end in a short message."""
 
+import errno
 import os
 import subprocess
 import sys
@@ -44,9 +45,19 @@ def test_a_full_disk_is_a_short_message_and_keeps_the_earlier_result():
         assert not [*Path(folder).rglob(".*")]
 
 
-def test_a_lack_of_memory_is_a_short_message(cli, monkeypatch):
+@pytest.mark.parametrize(
+    ("error", "message"),
+    [
+        (MemoryError("Unable to allocate 9 GiB"), "not enough memory (Unable to allocate 9 GiB)"),
+        (OSError(errno.ENOMEM, "Cannot allocate memory"), "There is not enough memory"),
+        (RuntimeError("DefaultCPUAllocator: can't allocate memory"), "There is not enough memory"),
+        (RuntimeError("CUDA out of memory. " + "Statistics. " * 50), "The GPU has too little"),
+        (RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED"), "The GPU has too little"),
+    ],
+)
+def test_a_lack_of_memory_is_a_short_message(cli, monkeypatch, error, message):
     def too_large(**_):
-        raise MemoryError("Unable to allocate 9.00 GiB")
+        raise error
 
     monkeypatch.setattr("neurocomp.api.run_cache", too_large)
-    assert "not enough memory (Unable to allocate 9.00 GiB)" in cli("cache", status=2)
+    assert message in (printed := cli("cache", status=2)) and len(printed) < 150

@@ -9,6 +9,7 @@ import neurocomp
 from neurocomp import InputError
 from neurocomp.data.fixations import load_fixations
 from neurocomp.data.images import load_images
+from neurocomp.salience.readout import _upsampled
 
 
 @pytest.fixture
@@ -81,3 +82,9 @@ def test_foreign_and_later_weights_are_refused(spots, tmp_path):
             neurocomp.run_salience(spots[0], path)
     with pytest.raises(InputError, match="damaged"):
         neurocomp.run_salience(spots[0], spots[0][0])
+
+
+def test_the_readouts_upsampling_is_bilinear(rng):
+    x = torch.tensor(rng.random((2, 5, 7, 3)))
+    expected = torch.nn.functional.interpolate(x.movedim(3, 1), scale_factor=2, mode="bilinear")
+    torch.testing.assert_close(_upsampled(x, 2), expected.movedim(1, 3))

@@ -83,6 +83,21 @@ def test_killed_at_any_step_it_resumes_to_the_same_weights(data, tmp_path, monke
     assert (parts.loss, parts.top1) == (whole.loss, whole.top1)
 
 
+def test_a_batch_that_does_not_fit_leaves_the_folder_to_a_smaller_one(data, tmp_path, monkeypatch):
+    step = loop.Trainer.step
+
+    def within_memory(self, images, labels, done):
+        if len(images) > 4:
+            raise torch.OutOfMemoryError("CUDA")
+        return step(self, images, labels, done)
+
+    monkeypatch.setattr(loop.Trainer, "step", within_memory)
+    options = SMALL | {"data": data, "epochs": 1, "out": tmp_path / "run"}
+    with pytest.raises(InputError, match="Lower --batch-size"):
+        run_train(**options)
+    assert run_train(**options | {"batch_size": 4}).recipe.batch_size == 4
+
+
 def test_two_processes_under_torchrun(data, tmp_path):
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     command += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]

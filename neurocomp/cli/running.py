@@ -3,6 +3,7 @@
 import errno
 import inspect
 import io
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
@@ -14,7 +15,7 @@ from rich import progress as bars
 from rich.console import Console
 from typer.core import TyperCommand
 
-from neurocomp.errors import InputError
+from neurocomp.errors import InputError, is_out_of_memory
 from neurocomp.progress import Progress, is_first_process
 
 
@@ -95,20 +96,15 @@ def _message(error: Exception) -> str | None:
             f"A file could not be written: {error.strerror}. "
             "Free some space, or put --out or NEUROCOMP_CACHE on another disk."
         )
-    if isinstance(error, InputError | OSError):
-        return str(error)
-    if _is_out_of_memory(error):
+    if is_out_of_memory(error):
+        if re.search("CUDA|CUBLAS|CUDNN|MPS", str(error)):
+            return (
+                "The GPU has too little free memory. "
+                "Stop other programs that use it, or choose another --device, such as cpu."
+            )
         detail = str(error).partition("\n")[0] or "an allocation failed"
         return f"There is not enough memory ({detail}). Use less data, or a larger machine."
-    return None
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    if "torch" not in sys.modules:
-        return isinstance(error, MemoryError)
-    from neurocomp.networks.devices import is_out_of_memory
-
-    return is_out_of_memory(error)
+    return str(error) if isinstance(error, InputError | OSError) else None
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """The named arrays of a MAT, NPY, NPZ or HDF5 file."""
 
-import errno
 import glob
 import os
 import re
@@ -15,7 +14,7 @@ from neurocomp.data.hdf5 import read_hdf5
 from neurocomp.data.headers import read_headers
 from neurocomp.data.images import natural_key
 from neurocomp.data.matlab import read_mat
-from neurocomp.errors import InputError, choose, listing
+from neurocomp.errors import InputError, choose, is_out_of_memory, listing
 
 MAX_BYTES = 16e9
 _MAPPED_BYTES = 100e6  # a larger .npy is mapped into memory, not copied
@@ -77,11 +76,6 @@ def stored_shapes(path: Path) -> dict[str, tuple[int, ...]]:
     """The shapes of a file's arrays by name, from its headers alone."""
     with _reading(path):
         return {name: header.shape for name, header in read_headers(path).items()}
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """Whether memory could not be allocated, or a file could not be mapped into it."""
-    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
 
 
 @contextmanager

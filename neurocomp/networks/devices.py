@@ -1,12 +1,12 @@
 """Where a network runs, at what precision, and what to do when memory runs out."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import torch
 
-from neurocomp.errors import InputError
+from neurocomp.errors import InputError, is_out_of_memory
 
 
 def pick_device(name: str) -> torch.device:
@@ -21,23 +21,72 @@ def pick_device(name: str) -> torch.device:
 
 @contextmanager
 def exact_arithmetic(device: torch.device) -> Iterator[None]:
-    """No gradients, and no TF32 or autocast behind our back. The caller's settings return after."""
+    """No gradients, and no TF32 or autocast behind our back. The caller's settings return after.
+
+    cuDNN keeps to the algorithms that give the same bits in every run.
+    """
+    with (
+        _without_tf32(),
+        _setting(torch.backends.cudnn, "deterministic", True),
+        _setting(torch.backends.cudnn, "benchmark", False),
+        torch.inference_mode(False),
+        torch.no_grad(),
+        torch.autocast(device.type, enabled=False),
+    ):
+        yield
+
+
+@contextmanager
+def repeatable_training(device: torch.device) -> Iterator[None]:
+    """`exact_arithmetic` with gradients. The caller's random generators return after, too."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus), exact_arithmetic(device), torch.enable_grad():
+        yield
+
+
+def seed_generators(seed: int, device: torch.device) -> None:
+    """Seed the CPU and `device`. `torch.manual_seed` would also seed the caller's other GPUs."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """Keep all 24 bits of a float32 in products, of which a GPU's TF32 keeps 11.
+
+    torch has a switch for each operation, and two older ones for several at once. Reading an older
+    one fails while it disagrees with the others, and some networks do read them, so all are set.
+    """
     backends: Any = torch.backends
-    operations = [backends.cuda.matmul, backends.cudnn.conv]
-    operations += [backends.mkldnn.matmul, backends.mkldnn.conv]
-    before = [operation.fp32_precision for operation in operations]
-    try:
+    operations = [backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn]
+    operations += [backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    with ExitStack() as restore:
+        for operation in operations:
+            restore.callback(setattr, operation, "fp32_precision", operation.fp32_precision)
+        with suppress(RuntimeError):  # The caller has already made them disagree.
+            restore.enter_context(_setting(backends.cudnn, "allow_tf32", False))
+        with suppress(RuntimeError):
+            restore.callback(
+                torch.set_float32_matmul_precision, torch.get_float32_matmul_precision()
+            )
+            torch.set_float32_matmul_precision("highest")
         for operation in operations:
             operation.fp32_precision = "ieee"
-        with (
-            torch.inference_mode(False),
-            torch.no_grad(),
-            torch.autocast(device.type, enabled=False),
-        ):
-            yield
+        yield
+
+
+@contextmanager
+def _setting(owner: object, name: str, value: object) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
     finally:
-        for operation, precision in zip(operations, before, strict=True):
-            operation.fp32_precision = precision
+        setattr(owner, name, before)
 
 
 def in_batches(step: Callable[[slice], None], n: int, size: int) -> Iterator[int]:
@@ -58,10 +107,3 @@ def in_batches(step: Callable[[slice], None], n: int, size: int) -> Iterator[int
         else:
             done = rows.stop
             yield done
-
-
-def is_out_of_memory(error: Exception) -> bool:
-    """torch has a type for this on CUDA only."""
-    if isinstance(error, torch.OutOfMemoryError | MemoryError):
-        return True
-    return any(words in str(error) for words in ("out of memory", "allocate memory"))

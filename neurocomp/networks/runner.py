@@ -9,9 +9,9 @@ import torch
 
 from neurocomp.data.cache import digest
 from neurocomp.data.images import Images
-from neurocomp.errors import InputError, about
+from neurocomp.errors import InputError, about, is_out_of_memory
 from neurocomp.networks import layers as naming
-from neurocomp.networks.devices import exact_arithmetic, is_out_of_memory, pick_device
+from neurocomp.networks.devices import exact_arithmetic, pick_device
 from neurocomp.networks.folding import fold_batch_norm, is_library_code
 from neurocomp.networks.network import Network
 from neurocomp.networks.settings import Settings
@@ -44,7 +44,7 @@ class Runner:
         familiar = is_library_code(module)
         if familiar:  # other code may call `view`, or reach into a Sequential
             fold_batch_norm(module, set(self.modules.values()), self.dtype)
-        module.to(self.device, self.dtype)
+        _move(module, self.device, self.dtype)
         self.layout = torch.channels_last if familiar else torch.contiguous_format
         for parameter in module.parameters():
             if parameter.ndim == 4:
@@ -148,10 +148,16 @@ class Runner:
         except InputError:
             raise
         except Exception as error:  # whatever its forward method raises
+            if is_out_of_memory(error):
+                raise InputError(
+                    f"There is not enough memory on {self.device} for two images. "
+                    "Try a smaller --input-size, or another --device."
+                ) from error
             advice = "It must take one batch of images, of the size that input_size gives"
+            if self.device.type != "cpu":
+                advice += f", and keep its tensors on {self.device}. If it cannot, use --device cpu"
             raise InputError(
-                f"It fails on an input of shape {tuple(x.shape)}: {error!r}\n"
-                f"{'Try another --device' if is_out_of_memory(error) else advice}."
+                f"It fails on an input of shape {tuple(x.shape)}: {error!r}\n{advice}."
             ) from error
         if not layers:
             raise InputError(
@@ -173,6 +179,17 @@ class Runner:
 
     def _from_bytes(self, pictures: np.ndarray) -> torch.Tensor:
         return self.prepare(torch.from_numpy(pictures / np.float32(255)).permute(0, 3, 1, 2))
+
+
+def _move(module: torch.nn.Module, device: torch.device, dtype: torch.dtype) -> None:
+    """`module.to`, which alone would leave behind the tensors that are plain attributes."""
+    module.to(device, dtype)
+    for part in module.modules():
+        tensors = {name: x for name, x in vars(part).items() if isinstance(x, torch.Tensor)}
+        vars(part).update({name: x.to(device) for name, x in tensors.items()})
+        if isinstance(part, torch.nn.RNNBase) and device.type == "cuda":
+            # cuDNN gives their gradients only in training mode, which differs in dropout alone.
+            part.train().dropout = 0.0
 
 
 def _check_patches(module: torch.nn.Module, size: int) -> None:

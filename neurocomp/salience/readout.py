@@ -37,6 +37,17 @@ class Readout(nn.Module):
         weight = self.first.weight * F.dropout(1 / self.sd, dropout)
         x = F.linear(features, weight, self.first.bias - weight @ self.mean)
         if self.upsampling > 1:
-            x = F.interpolate(x.movedim(3, 1), scale_factor=self.upsampling, mode="bilinear")
-            x = x.movedim(1, 3)
+            x = _upsampled(x, self.upsampling)
         return gaussian_blur(self.rest(x)[..., 0], _FINEST_BLUR + self.log_blur.exp(), grid)
+
+
+def _upsampled(x: torch.Tensor, factor: int) -> torch.Tensor:
+    """Bilinear interpolation of (images, h, w, channels), as a matrix product along each axis.
+
+    On a GPU, the gradient of `F.interpolate` is summed in another order in every run.
+    """
+    down, across = (
+        F.interpolate(torch.eye(n).to(x)[None], scale_factor=factor, mode="linear")[0].T
+        for n in x.shape[1:3]
+    )
+    return (down @ (across @ x).flatten(2)).unflatten(2, (len(across), -1))

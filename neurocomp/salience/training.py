@@ -14,7 +14,12 @@ from torch.nn.utils import parametrize
 from neurocomp.data.cache import cache_dir
 from neurocomp.data.files import require_space
 from neurocomp.data.images import Images
-from neurocomp.networks.devices import exact_arithmetic, pick_device
+from neurocomp.networks.devices import (
+    exact_arithmetic,
+    pick_device,
+    repeatable_training,
+    seed_generators,
+)
 from neurocomp.progress import Progress
 from neurocomp.salience.blur import gaussian_blur
 from neurocomp.salience.densities import resized
@@ -91,8 +96,8 @@ def train(
         ratio = logits - (logits + priors[grids[k]]).logsumexp(dim=(0, 1))
         return (histogram(points, grids[k]).to(device) * ratio).sum()
 
-    with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
-        torch.manual_seed(seed)
+    with repeatable_training(device):
+        seed_generators(seed, device)
         readout = Readout(len(mean), UPSAMPLING[kind]).to(device)
         readout.mean, readout.sd = mean, sd
         if recipe.whiten:

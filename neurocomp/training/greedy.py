@@ -9,6 +9,7 @@ from neurocomp.data.images import Images
 from neurocomp.errors import InputError
 from neurocomp.networks.architectures import Tapped
 from neurocomp.networks.augmentation import transform
+from neurocomp.networks.devices import seed_generators
 from neurocomp.networks.unsupervised import unsupervised
 from neurocomp.progress import Progress
 from neurocomp.training.batches import stream
@@ -50,7 +51,7 @@ def train_greedily(
 
     Adam descends the layer's own loss + λ/2 Σ |W|² + β Σ KL, at a rate that falls linearly to 0.
     """
-    torch.manual_seed(stream(recipe.seed))
+    seed_generators(stream(recipe.seed), device)
     network = unsupervised(recipe.architecture, recipe.patch, recipe.units).to(device)
     size, errors = recipe.batch_size, []
     with torch.no_grad():

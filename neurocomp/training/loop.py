@@ -11,10 +11,10 @@ from torch import nn
 
 from neurocomp.data.classes import Split
 from neurocomp.data.tensor_files import write_tensors
-from neurocomp.errors import InputError
+from neurocomp.errors import InputError, is_out_of_memory
 from neurocomp.networks.architectures import ARCHITECTURES
 from neurocomp.networks.augmentation import draw, transform
-from neurocomp.networks.devices import is_out_of_memory
+from neurocomp.networks.devices import seed_generators
 from neurocomp.progress import Progress
 from neurocomp.training.batches import Batches, stream
 from neurocomp.training.objectives import Objective
@@ -27,7 +27,7 @@ CHECKPOINT_SECONDS = 120
 
 
 class Trainer:
-    """Build and use it within `torch.random.fork_rng`: it seeds torch's own generator."""
+    """Build and use it within `repeatable_training`: it seeds torch's own generator."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class Trainer:
         compiled: bool = False,
     ) -> None:
         self.recipe, self.processes = recipe, processes
-        torch.manual_seed(stream(recipe.seed))
+        seed_generators(stream(recipe.seed), processes.device)
         self.network = ARCHITECTURES[recipe.architecture](
             n_classes, recipe.dropout * recipe.regularize
         )
@@ -73,15 +73,16 @@ class Trainer:
         for step in range(state.step, n_steps):
             epoch, place = divmod(step, per_epoch)
             progress(f"Epoch {epoch + 1} of {self.recipe.epochs}", place + 1, per_epoch)
-            torch.manual_seed(stream(self.recipe.seed, step, processes.rank))  # for dropout
+            dropout_seed = stream(self.recipe.seed, step, processes.rank)
+            seed_generators(dropout_seed, processes.device)
             try:
                 found = self.step(*batches[step], step / n_steps)
             except RuntimeError as error:
-                if is_out_of_memory(error):
-                    raise InputError(
-                        "A batch does not fit in memory. Lower --batch-size."
-                    ) from error
-                raise
+                if not is_out_of_memory(error):
+                    raise
+                if step == 0:  # Nothing is learnt yet, so free the folder for a smaller batch.
+                    path.unlink(missing_ok=True)
+                raise InputError("A batch does not fit in memory. Lower --batch-size.") from error
             loss, accuracy = (processes.total(found) / processes.n).tolist()
             self._require_finite(loss, step, path)
             if not place:

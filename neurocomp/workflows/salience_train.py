@@ -46,6 +46,7 @@ def run_salience_train(
     pictures = load_images(images)
     points, notes = load_fixations(fixations, pictures)
 
+    from neurocomp.networks.devices import pick_device
     from neurocomp.salience.training import RECIPES, train
 
     epochs = epochs or RECIPES[kind].epochs
@@ -59,6 +60,7 @@ def run_salience_train(
         provenance=provenance(
             seed=seed,
             settings=settings,
+            device=str(pick_device(settings.device)),
             hashes={"images": pictures.digest, "fixations": digest(*points)},
         ),
         weights=weights,

@@ -102,9 +102,8 @@ def run_train(
         return TrainResult(recipe=chosen, kwh=kwh, co2e_kg=co2e_kg, **found)
     data = data or "cifar10"
 
-    import torch
-
     from neurocomp.networks.architectures import ARCHITECTURES
+    from neurocomp.networks.devices import repeatable_training
     from neurocomp.training.batches import Batches
     from neurocomp.training.loop import Trainer
     from neurocomp.training.processes import has_bf16, join
@@ -127,12 +126,7 @@ def run_train(
         notes = [*classes.notes, *[f"It went on from step {state.step:,}."] * (state.step > 0)]
         processes.wait()  # so that all have read the checkpoint before it is replaced
 
-        gpus = [processes.device] if processes.device.type == "cuda" else []
-        with (
-            torch.random.fork_rng(gpus),
-            torch.enable_grad(),
-            torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False),
-        ):
+        with repeatable_training(processes.device):
             trainer = Trainer(chosen, len(classes.names), processes, precision == "bf16", compile)
             trainer.fit(batches, state, out.path / CHECKPOINT_FILE, progress)
             if processes.rank == 0:

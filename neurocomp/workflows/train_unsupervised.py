@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import torch
 
 from neurocomp.data.classes import load_labelled
 from neurocomp.data.datasets import PHOTOGRAPHS, sample_photographs
 from neurocomp.data.result_folder import JSON_FILE, ResultFolder
 from neurocomp.data.tensor_files import write_tensors
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, Card, write_network
-from neurocomp.networks.devices import pick_device
+from neurocomp.networks.devices import pick_device, repeatable_training
 from neurocomp.progress import Progress
 from neurocomp.training.greedy import sample_patches, train_greedily
 from neurocomp.training.recipes import PatchRecipe, settings_of
@@ -34,7 +33,7 @@ def train_on_patches(
     state = resume(out.path, settings_of(recipe) | {"data": images.digest}, [MODEL_FILE, JSON_FILE])
     patches = sample_patches(images, recipe)
     write_tensors(out.path / CHECKPOINT_FILE, {}, KIND, state=msgspec.json.encode(state).decode())
-    with torch.random.fork_rng([device] * (device.type == "cuda")), torch.enable_grad():
+    with repeatable_training(device):
         network, errors = train_greedily(patches, recipe, device, progress)
     card = Card(recipe.architecture, (), recipe.patch, settings_of(recipe), images.digest)
     write_network(out.stage / MODEL_FILE, card, network.state_dict())
