@@ -1,6 +1,7 @@
 """A lab's files are matched by whose they are. All data here is simulated."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import hdf5storage
@@ -15,6 +16,7 @@ from scipy.spatial.distance import pdist, squareform
 
 from neurocomp import InputError, RDMs, load_rdms, run_glm, run_rsa, run_searchlight
 from neurocomp.cli import app
+from neurocomp.data.acquisitions import open_runs
 from neurocomp.data.identity import identity_of_path
 from neurocomp.data.joining import join
 from neurocomp.data.sources import Source
@@ -178,7 +180,7 @@ def test_a_table_states_its_subject():
 def test_responses_that_cannot_be_matched_are_refused():
     files = [volume(f"sub-0{k}_betas.nii", BETAS[k]) for k in (1, 2)]
     masks = [volume(f"sub-0{k}_mask.nii", MASKS[k % 2]) for k in (1, 2, 3)]
-    others = [volume(f"{x}.nii", BETAS[k]) for k, x in enumerate(["odd", "even", "sub-01_t"])]
+    others = [volume(f"{x}.nii", BETAS[k]) for k, x in enumerate(["olga", "eve", "sub-01_t"])]
     areas = [volume(f"{x}.nii", BETAS[k]) for k, x in enumerate(["V1", "IT"])]
     shutil.copy(files[0], "sub-09_betas.nii")
     cases = {
@@ -331,3 +333,117 @@ def test_rsatoolbox_rdms_that_were_sorted_are_never_matched_by_position(patterns
         rsa(brain="sorted.h5", model_rdms=MODEL.values)
     if "stimulus" in patterns:
         assert rsa(brain="sorted.h5").models[0].score == pytest.approx(expected)
+
+
+def rdm_files(names):
+    for name, values in zip(names.split(), VALUES, strict=False):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(name, values)
+    return [f"{name}.npy" for name in names.split()]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "ann_early ann_late bob_early bob_late cy_early",
+        "EVC_maps/ann EVC_maps/bob IT_maps/ann IT_maps/bob",
+        "S01_hippocampus S01_amygdala",
+        "ann_half1 ann_half2",
+        "t100 t200 t300",
+    ],
+)
+def test_names_that_may_be_of_one_person_count_only_once_confirmed(names):
+    files = rdm_files(names)
+    with pytest.raises(InputError, match="may not each be another subject"):
+        rsa(brain=files)
+    assert rsa(brain=files, brain_axis="subjects").n_subjects == len(files)
+    with pytest.raises(InputError, match="may not each be another subject"):
+        rsa(brain=pd.DataFrame(dict(zip(names.split(), VALUES, strict=False))))
+    for file, betas in zip(files, [*BETAS, -BETAS[0]], strict=False):
+        np.save(file, betas)
+    with pytest.raises(InputError, match="may not each be another subject"):
+        rsa(responses=files)
+
+
+@pytest.mark.parametrize(
+    ("names", "subjects"),
+    [
+        ("C01 C02 P01 P02", "C01 C02 P01 P02"),
+        ("ann_2020 bob_2020 cy_2021", "ann_2020 bob_2020 cy_2021"),
+        ("s3/S1_mean s3/S10_mean", "S1_mean S10_mean"),
+        ("data/ann/day1/rdm data/ann/day2/rdm data/bob/day1/rdm", "ann bob"),
+    ],
+)
+def test_ordinary_names_of_people(names, subjects):
+    assert rsa(brain=rdm_files(names)).subjects == tuple(subjects.split())
+
+
+def test_the_groups_mean_is_no_subject():
+    with pytest.raises(InputError, match="of the group"):
+        rsa(brain=rdm_files("sub-01 sub-02 sub-avg"))
+    with pytest.raises(InputError, match="RDM 7 is the mean of the others"):
+        rsa(brain=np.vstack([VALUES, VALUES.mean(axis=0)]))
+    with pytest.raises(InputError, match="identical"):
+        rsa(brain=[VALUES[0], np.float32(VALUES[0]), VALUES[1]])
+
+
+def test_regions_and_times_under_other_names():
+    np.savez("a.npz", rdms=VALUES[:3], names=["V1", "IT", "hippocampus"])
+    np.savez("b.npz", rdms=VALUES[:3], t=[0, 0.1, 0.2])
+    for brain in ("a.npz", "b.npz:rdms", rdm_files("EVCrdm ITrdm"), rdm_files("x_0.1s x_0.2s")):
+        with pytest.raises(InputError, match=r"not subjects|--brain-axis"):
+            rsa(brain=brain)
+    np.testing.assert_array_equal(load_rdms("a.npz:IT").values, VALUES[1:2])
+    savemat("c.mat", {"hippocampus": BETAS[0], "amygdala": BETAS[1]})
+    with pytest.raises(InputError, match="could be subjects, or regions"):
+        rsa(responses=["c.mat:hippocampus", "c.mat:amygdala"])
+
+
+@pytest.mark.parametrize("labels", [{"images": NAMES * 2}, {}])
+def test_a_vector_of_subjects_beside_responses_is_never_pooled(labels):
+    np.savez("both.npz", responses=np.vstack(BETAS[:2]), subject=[1] * 8 + [2] * 8, **labels)
+    with pytest.raises(InputError, match="holds the subjects 1, 2"):
+        rsa(responses="both.npz", conditions=NAMES * 2)
+
+
+def named(names):
+    return [Source(x, x, identity_of_path(x), Path(x)) for x in names.split()]
+
+
+@pytest.mark.parametrize("masks", ["ann_mask bob_mask", "annV1 bobV1", "V1_ann_z3 V1_bob_z2"])
+def test_a_name_finds_its_mask_among_other_differences(masks):
+    partners = join(named("ann_2020_betas bob_2021_betas"), named(masks)[::-1], "--mask")
+    assert [x.name for x in partners] == masks.split()
+
+
+@pytest.mark.parametrize(
+    ("data", "masks"),
+    [
+        ("S1_betas S2_betas", "S3_mask S4_mask"),
+        ("S1_betas S2_betas", "S1_mask"),
+        ("ann_betas bob_betas", "ann_mask"),
+        ("sub-01_betas", "S02/mask"),
+        ("ann_1 bob_2 cy_3", "bob_mask ann_mask other_mask"),
+    ],
+)
+def test_another_persons_mask_is_refused(data, masks):
+    with pytest.raises(InputError, match="subject"):
+        join(named(data), named(masks), "--mask")
+
+
+@pytest.mark.parametrize(
+    ("names", "fault"),
+    [
+        ("S01_bold S02_bold", "never pooled"),
+        ("P01/run1 P02/run2", "never pooled"),
+        ("ann_run-1 bob_run-1", "two people"),
+        ("raw/sub-01_run-1_bold clean/sub-01_run-1_bold_smoothed", "two versions"),
+        ("bars_run-1 wedges_run-1", None),
+        ("sub-01_dir-AP_run-1 sub-01_dir-PA_run-1", None),
+        ("sub-01/pre/run1 sub-01/post/run1", None),
+    ],
+)
+def test_runs_of_two_people_under_any_names(names, fault):
+    files = [volume(f"{name}.nii", x) for name, x in zip(names.split(), BETAS, strict=False)]
+    with pytest.raises(InputError, match=fault) if fault else nullcontext():
+        assert len(open_runs(files, 2, None)[1]) == 2

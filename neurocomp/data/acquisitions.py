@@ -1,19 +1,29 @@
 """The BOLD runs of one person as sources, so that their events and masks can be joined to them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from neurocomp.data.identity import Identity
+from neurocomp.data.identity import Identity, identity_of_name
 from neurocomp.data.joining import join, map_sources
 from neurocomp.data.masks import Mask, load_mask
+from neurocomp.data.people import code_in, words_of
 from neurocomp.data.runs import Runs, load_runs
-from neurocomp.data.sources import Source, find_sources, require_distinct_files, shared_identity
+from neurocomp.data.sources import (
+    Source,
+    find_sources,
+    folder_key,
+    require_distinct_files,
+    shared_identity,
+)
 from neurocomp.errors import InputError, listing
 
 # Files that differ only in these BIDS entities are versions of one measurement.
 _VERSION = re.compile(r"_(desc|echo|part|rec|res|space)-[a-z0-9]+", re.IGNORECASE)
+# Runs that share a number are distinct if their names differ in these.
+_ACQUISITION = re.compile(r"(?<![a-z])(?:acq|ce|dir)-[a-z0-9]+", re.IGNORECASE)
+_STIMULUS = re.compile(r"(multi)?bars?|wedges?|rings?|sweeps?|polar|ecc(en)?|c?cw|expand|contract")
 
 
 def open_runs(
@@ -28,10 +38,13 @@ def open_runs(
         raise InputError("Give the runs, as --bold.")
     require_distinct_files(files, "--bold")
     subjects = {x.identity.key("subject"): x.identity.subject for x in files if x.identity.subject}
+    codes = [code_in(x.name) for x in files if x.path and not subjects]
+    subjects |= {str(int(code[1])): code[0] for code in codes if code}
     if len(subjects) > 1:
         raise InputError(
             f"The runs are of {listing(subjects.values())}, and people are never pooled. "
-            "Run the command for each subject, with an --out of its own."
+            "Run the command for each subject, with an --out of its own. If they are all of one, "
+            "name them as in sub-01_ses-1_run-1."
         )
     _refuse_versions(files)
     person = replace(files[0], identity=shared_identity(files), is_keyed=False)
@@ -43,6 +56,7 @@ def open_runs(
     # The two hemispheres of a run are two files.
     by_path = {x.path: x for x in files}
     sources = [by_path[run.path] for run in runs.runs] if runs.place else files
+    _refuse_runs_of_one_number(sources)
     return runs, sources, person.identity, areas
 
 
@@ -58,6 +72,28 @@ def refuse_copies(runs: Sequence[Source], hashes: Sequence[str]) -> None:
     for run, content in zip(runs, hashes, strict=False):
         if run.path and (first := seen.setdefault(content, run)) is not run:
             raise InputError(f"{first.name} and {run.name} hold the same run. Give it once.")
+
+
+def _refuse_runs_of_one_number(runs: Sequence[Source]) -> None:
+    """Two files of run 1 are of two people, as ann_run-1 and bob_run-1, or two versions of it."""
+    seen: dict[Hashable, Source] = {}
+    for run in runs:
+        if not run.path or not run.identity.run:
+            continue
+        # Within one subject's folder, subfolders such as pre and post may well be sessions.
+        is_named = identity_of_name(run.title).subject or not run.identity.subject
+        key = (
+            *map(run.identity.key, ("session", "task", "run")),
+            *_ACQUISITION.findall(run.title),
+            *filter(_STIMULUS.fullmatch, words_of(run.name)),
+            None if is_named else folder_key(run.path),
+        )
+        if (first := seen.setdefault(key, run)) is not run:
+            raise InputError(
+                f"{first.name} and {run.name} are both {run.identity.run}, so they may be of two "
+                "people, or two versions of one run. Give one. If they are distinct runs of one "
+                "person, name them for their sessions or tasks, as in ses-2 or task-faces."
+            )
 
 
 def _refuse_versions(files: Sequence[Source]) -> None:

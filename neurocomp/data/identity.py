@@ -27,7 +27,9 @@ _REGIONS = re.compile(
     re.IGNORECASE,
 )
 _HEMISPHERES = re.compile(r"(?<![a-z0-9])([lr]h|hemi-[lr]|left|right)(?![a-z0-9])", re.IGNORECASE)
-_LATENCY = re.compile(r"(?<![a-z0-9.])t?(-?\d+(?:\.\d+)? ?ms)(?![a-z0-9])", re.IGNORECASE)
+_LATENCY = re.compile(
+    r"(?<![a-z0-9.])t?(-?\d+(?:\.\d+)? ?ms|-?\d+\.\d+ ?s)(?![a-z0-9])", re.IGNORECASE
+)
 # Templates and group masks are often named like this, though they belong to no one.
 _NOBODY = {"all", "average", "avg", "cortical", "fsaverage", "group", "mean", "template"}
 
@@ -107,7 +109,7 @@ def identity_of_name(name: str, bids_only: bool = False) -> Identity:
         identity = replace(identity, subject="")
     if bids_only:
         return identity
-    rest = without_entities(name)
+    rest = re.sub(r"(?i)rdms?|betas?", "_", without_entities(name))  # as in `EVCrdm`
     places = [*_HEMISPHERES.findall(rest), identity.key("region"), *_REGIONS.findall(rest)]
     latency = " ".join(_LATENCY.findall(rest))
     return replace(identity, region=" ".join(filter(None, places)), time=identity.time or latency)

@@ -5,13 +5,14 @@ they are paired by the part in which their names differ, as `ann_betas.nii` is w
 Only inputs whose names say nothing at all are paired in the order given.
 """
 
-import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from neurocomp.data.identity import Identity, without_places
+from neurocomp.data.people import code_in, words_of
 from neurocomp.data.scans import is_scan
 from neurocomp.data.sources import Source, bundled, find_sources
 from neurocomp.errors import InputError, listing
@@ -50,6 +51,8 @@ def join(
             f"Nothing goes with {listing(unused, 4)} of {option}, as the data is that of "
             f"{listing(dict.fromkeys(x.name for x in data), 4)}. Give the data, or leave these out."
         )
+    for source, partner in chosen.items():
+        _require_same_number(source, partner, option)
     return [chosen[source] for source in data]
 
 
@@ -104,7 +107,7 @@ def _mentioned(files: Sequence[Source], data: Sequence[Source]) -> dict[Source, 
     marks = dict(zip(people, _marks([*people.values()]), strict=True))
     mentions = {}
     for file in files:
-        words = {*_words(without_places(file.name))}
+        words = {*words_of(without_places(file.name))}
         mentions[file] = [key for key, mark in marks.items() if mark and words.issuperset(mark)]
     if {tuple(keys) for keys in mentions.values()} != {(key,) for key in people}:
         return {}
@@ -167,7 +170,7 @@ def _paired(
     if what == "subject" and len(partners) != len(sources):
         units = [*by_owner.values()]
     if len(partners) == 1 and len(units) > 1 and shared:
-        if what == "subject" and len(by_owner) > 1 and partners[0].identity.subject:
+        if what == "subject" and len(by_owner) > 1 and _is_of_one(partners[0], units):
             raise InputError(
                 f"{partners[0].name} is of one subject, and there are {len(by_owner)}. "
                 f"Give {option} once for each subject."
@@ -182,33 +185,63 @@ def _paired(
     return {source: x for unit, x in zip(units, ordered, strict=True) for source in unit}
 
 
+def _is_of_one(partner: Source, units: Sequence[Sequence[Source]]) -> bool:
+    """Whether a partner is named for one person, as `ann_mask` is among ann and bob."""
+    words = {*words_of(partner.name)} if partner.path else set()
+    own = _own_words([unit[0] for unit in units])
+    return bool(partner.identity.subject) or sum(bool(x & words) for x in own) == 1
+
+
+def _require_same_number(source: Source, partner: Source, option: str) -> None:
+    """Refuse `S2_mask` for `S1_betas` or for `sub-01_betas`."""
+    numbers = []
+    for x, other in [(source, partner), (partner, source)]:
+        if subject := _identity(x).key("subject"):
+            numbers.append(subject)
+        elif x.path and (code := code_in(x.name)) and code[0] not in other.name:
+            numbers.append(str(int(code[1])))
+    if len(set(numbers)) == 2 and all(map(str.isdigit, numbers)):
+        raise InputError(
+            f"{partner.name} of {option} seems to be of another subject than {source.name}. "
+            "Give the right one, or name both for their subject, as in sub-01."
+        )
+
+
 def _by_names(sources: Sequence[Source], partners: Sequence[Source], option: str) -> list[Source]:
     """The partners in the order of `sources`, as far as the parts in which names differ give it."""
     ours, theirs = _marks(sources), _marks(partners)
     if len(set(ours)) == len(ours) and set(ours) == set(theirs):
         return [partners[theirs.index(mark)] for mark in ours]
-    for source, partner, mark, other in zip(sources, partners, ours, theirs, strict=True):
-        if mark and mark != other and mark in theirs:
+    # Names may differ in more than their person, as `ann_2020_betas` and `bob_2021_betas` do.
+    words = _own_words(partners)
+    hits = [[k for k, x in enumerate(words) if x & own] for own in _own_words(sources)]
+    if sorted(hits) == [[k] for k in range(len(partners))]:
+        return [partners[k] for [k] in hits]
+    for place, (source, mark) in enumerate(zip(sources, ours, strict=True)):
+        named = [k for k, other in enumerate(theirs) if mark and mark == other] or hits[place]
+        if named and place not in named:
             raise InputError(
-                f"By their names {source.name} goes with {partners[theirs.index(mark)].name}, and "
-                f"by their order with {partner.name}. Name each file of {option}, and of the "
+                f"By their names {source.name} goes with {partners[named[0]].name}, and by their "
+                f"order with {partners[place].name}. Name each file of {option}, and of the "
                 "data, for its subject or run, as in sub-01 and run-1."
             )
     return [*partners]
+
+
+def _own_words(sources: Sequence[Source]) -> list[set[str]]:
+    """The words of two letters or more that each name has, and none of the others."""
+    names = [{x for x in mark if x.isalpha() and len(x) > 1} for mark in _marks(sources)]
+    counts = Counter(word for words in names for word in words)
+    return [{word for word in words if counts[word] == 1} for words in names]
 
 
 def _marks(sources: Sequence[Source]) -> list[tuple[str, ...]]:
     """The words and numbers of each name, less those that begin and end all of the names."""
     if not all(x.path or x.is_keyed for x in sources):
         return [()] * len(sources)
-    names = [_words(source.name) for source in sources]
+    names = [words_of(source.name) for source in sources]
     for end in (0, -1):
         while all(names) and len({words[end] for words in names}) == 1:
             for words in names:
                 words.pop(end)
     return [tuple(dict.fromkeys(words)) for words in names]
-
-
-def _words(name: str) -> list[str]:
-    """`Ann_s01` gives ann, s and 1."""
-    return re.findall(r"[^\W\d_]+|[1-9]\d*|0(?!\d)", name.casefold())

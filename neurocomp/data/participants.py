@@ -20,6 +20,7 @@ from neurocomp.data.images import Images
 from neurocomp.data.joining import join, map_sources
 from neurocomp.data.masks import Mask, load_mask
 from neurocomp.data.patterns import Patterns, patterns_of
+from neurocomp.data.people import code_in, refuse_group_files, require_people, telling_names
 from neurocomp.data.pooling import pooled, with_runs
 from neurocomp.data.prfs import PRFs
 from neurocomp.data.response_files import load_responses, stated_identity
@@ -96,6 +97,7 @@ def find_participants(responses: Any, conditions: Any, mask: Any) -> list[Partic
     """Sort the values of --responses by subject, and give each its --conditions and --mask."""
     sources = _response_sources(responses)
     require_one_place_and_time([x.identity for x in sources], "Analyse one at a time.")
+    _require_whole_people(sources)
     tables = join(sources, _condition_sources(conditions), "--conditions")
     masks = join(
         sources, map_sources(mask, sources, "mask", complete=True), "--mask", binding=["subject"]
@@ -106,7 +108,7 @@ def find_participants(responses: Any, conditions: Any, mask: Any) -> list[Partic
         people.setdefault(source.owner()[0], []).append(part)
     for parts in people.values():
         _require_distinct_visits([part.source for part in parts])
-    names = distinct([parts[0].source.owner()[1] for parts in people.values()])
+    names = distinct(telling_names({key: x[0].source.owner()[1] for key, x in people.items()}))
     return [*map(Participant, names, people.values())]
 
 
@@ -190,6 +192,21 @@ def _refuse_anonymous_patterns(sources: Sequence[Source]) -> None:
             raise InputError(
                 f"{listing(owners.values(), 3)} could be subjects, or the runs of one. Name them "
                 "as in sub-01 or run-1, or give --responses once for each subject."
+            )
+
+
+def _require_whole_people(sources: Sequence[Source]) -> None:
+    """Refuse sources that would count as subjects, though they may be parts of one, or regions."""
+    unstated = [x for x in sources if not x.identity.subject and not x.is_keyed]
+    refuse_group_files(sources)
+    require_people([source.owner()[0] for source in unstated], "")
+    variables = [x for x in unstated if x.part and not code_in(x.part)]
+    for source in variables:
+        owners = {x.owner()[0]: x.name for x in variables if x.path == source.path}
+        if len(owners) > 1:
+            raise InputError(
+                f"{listing(owners.values(), 4)} could be subjects, or regions of one. Give one "
+                "region at a time, or name the variables for their subjects, as in sub01."
             )
 
 

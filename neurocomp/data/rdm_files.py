@@ -83,7 +83,26 @@ def _load_file(path: Path, name: str | None, n_images: int | None) -> RDMs:
     closest = {k: v for k, v in beside.items() if _words(k) & own}
     rdms = _parse(variables[variable], n_images)
     vectors = {k: v for k, v in vectors.items() if not _words(k) & foreign}
-    return _labelled(_labelled(_named(_described(rdms, vectors), name), closest), beside)
+    rdms = _described(_with_vectors(rdms, variables, own), vectors)
+    return _labelled(_labelled(_named(rdms, name), closest), beside)
+
+
+def _with_vectors(rdms: RDMs, variables: Mapping[str, Any], own: set[str]) -> RDMs:
+    """With the other variables that have a value for each RDM, such as `names` or `t`.
+
+    Those in another struct than the RDMs, whose variable has the words `own`, are left out.
+    """
+    if len(rdms) in (1, rdms.n_images) or not is_counting(rdms.names):
+        return rdms
+    for key, value in variables.items():
+        struct, _, field = key.rpartition(".")
+        is_flat = _is_labels(key, value) or (isinstance(value, np.ndarray) and value.ndim == 1)
+        if is_flat and len(value) == len(rdms) and (not struct or _words(struct) <= own):
+            if field.casefold() in ("name", "names", "labels"):
+                rdms = replace(rdms, names=as_text(value))
+            else:
+                rdms = replace(rdms, descriptors=rdms.descriptors | {field: as_text(value)})
+    return rdms
 
 
 def _is_descriptor(key: str, value: Any) -> bool:

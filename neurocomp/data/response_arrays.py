@@ -42,13 +42,27 @@ def responses_of_arrays(variables: Mapping[str, Any], name: str | None) -> Respo
     ):  # then any vector of distinct words may label an axis
         words = [x for x in vectors.values() if len(set(x)) == len(x) and all(map(is_text, x))]
         rows, columns = (next((x for x in words if len(x) == n), None) for n in values.shape)
-        return Responses(values, rows, None if columns is rows else columns, oriented=False)
+        found = Responses(values, rows, None if columns is rows else columns, oriented=False)
+        return _with_facts(found, labels)
     if "grid" in variables and voxels:
         place = Voxels.labelled(parse_grid(str(variables["grid"])), voxels, "the responses")
     for y in (values, values.T) if trials is None else (values,):
         if len(images or y) == len(runs or y) == len(y) and len(voxels or y.T) == len(y.T):
-            return Responses(y, images, voxels, True, runs, place)
+            return _with_facts(Responses(y, images, voxels, True, runs, place), labels)
     raise InputError(f"Its labels do not fit responses of shape {values.shape}.")
+
+
+def _with_facts(responses: Responses, labels: Mapping[str, tuple[str, ...]]) -> Responses:
+    """With the vectors that give each trial's subject, session or run, which also orient it."""
+    shape = responses.values.shape
+    sizes = shape[:1] if responses.oriented else shape
+    facts = {x: labels[x] for x in ("subject", "session", "run") if len(labels.get(x, ())) in sizes}
+    if not facts:
+        return responses
+    if len(lengths := {*map(len, facts.values())}) > 1:
+        raise InputError(f"Its vectors of each {listing(facts)} must have one length.")
+    found = responses if lengths == {shape[0]} else responses.turned()
+    return replace(found, oriented=True, runs=facts.pop("run", None), descriptors=facts)
 
 
 def responses_of_glm(variables: Mapping[str, Any]) -> Responses:

@@ -17,6 +17,7 @@ from neurocomp.data.identity import (
     without_entities,
     without_places,
 )
+from neurocomp.data.people import refuse_group_files, refuse_mean, require_people, telling_names
 from neurocomp.data.rdms import RDMs
 from neurocomp.data.sources import Source
 from neurocomp.errors import InputError, choose, listing
@@ -46,7 +47,7 @@ def one_per_subject(
     advice = "Give one at a time, as in --brain FILE:{}"
     require_one_place_and_time(everything, advice)
 
-    keys, titles, identities = [], dict[str, str](), []
+    keys, titles, identities, unstated = [], dict[str, str](), [], list[str]()
     for source, rdms, file in zip(sources, files.values(), rows, strict=True):
         if field is None and _could_be_either(source, rdms, file, sources):
             raise InputError(
@@ -57,7 +58,12 @@ def one_per_subject(
             keys.append(key)
             titles.setdefault(key, title)
             identities.append(identity)
+            if not identity.subject and not source.is_keyed:
+                unstated.append(key)
     require_one_place_and_time(identities, advice)
+    if field != "subject":
+        refuse_group_files(sources)
+        require_people(unstated, "If they are all subjects, say so by --brain-axis subjects.")
     visits = Counter(
         (k, x.key("session"), x.key("run")) for k, x in zip(keys, identities, strict=True)
     )
@@ -69,10 +75,11 @@ def one_per_subject(
 
     stacked = np.concatenate([rdms.values for rdms in files.values()])
     values = np.array([stacked[np.equal(keys, key)].mean(axis=0) for key in titles])
-    subjects = tuple(distinct([*titles.values()]))
+    subjects = tuple(distinct(telling_names(titles)))
     if constant := [subjects[k] for k in np.flatnonzero(np.ptp(values, axis=1) == 0)]:
         raise InputError(f"The brain RDM of {listing(constant)} is constant: it holds no data.")
     _refuse_copies(files)
+    refuse_mean(values, subjects)
     return replace(next(iter(files.values())), values=values, names=subjects, descriptors={})
 
 
@@ -90,7 +97,8 @@ def _stated(rdms: RDMs, names_differ: bool) -> list[tuple[Identity, str]]:
     """What each RDM's descriptors and name state, and any other name that it has, such as `BE`."""
     identities, others = map(list, zip(*map(_parse_name, rdms.names), strict=True))
     is_bare = not any("|" in name for name in rdms.names)
-    if is_bare and all(other and not without_places(other).strip(" ._-") for other in others):
+    n_places = sum(not without_places(other).strip(" ._-") for other in others)
+    if is_bare and all(others) and 2 * n_places > len(others):
         identities = [replace(x, region=y) for x, y in zip(identities, others, strict=True)]
         others = [""] * len(rdms)
     elif all(re.fullmatch(r"-?\d*\.?\d+", x) for x in others) and not all(map(str.isdigit, others)):
@@ -194,7 +202,7 @@ def _refuse_copies(files: Mapping[str, RDMs]) -> None:
     for file, rdms in files.items():
         for name, values in zip(rdms.names, rdms.values, strict=True):
             title = f"{file} ({name})" if len(rdms) > 1 else file
-            copies.setdefault(digest(values), []).append(title)
+            copies.setdefault(digest(values.astype(np.float32)), []).append(title)
     if len(files) == 1 and len(copies) == 1:  # a simulation without noise
         return
     if same := next((titles for titles in copies.values() if len(titles) > 1), None):
