@@ -62,6 +62,7 @@ def _with_out(
 
     @functools.wraps(workflow)
     def command(*args: Any, out: Out = None, **options: Any) -> R:
+        args, options = tuple(map(_listed, args)), {k: _listed(x) for k, x in options.items()}
         _require_single_values(signature, options)
         if out is None:
             return workflow(*args, **options)
@@ -83,6 +84,11 @@ def _with_out(
     out = inspect.Parameter("out", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Out)
     command.__signature__ = signature.replace(parameters=[*parameters, out])  # type: ignore[attr-defined]
     return command
+
+
+def _listed(option: Any) -> Any:
+    """An iterator, such as `Path.glob` returns, as a list, since options are read several times."""
+    return [*option] if isinstance(option, Iterator) else option
 
 
 def _require_single_values(signature: inspect.Signature, options: Mapping[str, Any]) -> None:

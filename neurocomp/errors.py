@@ -16,6 +16,8 @@ def about(subject: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if str(error).startswith(f"{subject}: "):  # A reader within the block has named it.
+            raise
         raise InputError(f"{subject}: {error}") from error
 
 

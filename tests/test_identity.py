@@ -447,3 +447,9 @@ def test_runs_of_two_people_under_any_names(names, fault):
     files = [volume(f"{name}.nii", x) for name, x in zip(names.split(), BETAS, strict=False)]
     with pytest.raises(InputError, match=fault) if fault else nullcontext():
         assert len(open_runs(files, 2, None)[1]) == 2
+
+
+def test_files_at_any_depth_and_from_an_iterator():
+    rdm_files("all/sub-01 all/new/sub-02 all/new/more/sub-03")
+    assert rsa(brain="all/**/*.npy").n_subjects == 3
+    assert rsa(brain=Path("all").rglob("*.npy")).n_subjects == 3

@@ -8,7 +8,9 @@ from PIL import Image
 
 from neurocomp import InputError, run_features
 from neurocomp.data.apertures import load_apertures
+from neurocomp.data.classes import load_classes, load_labelled
 from neurocomp.data.images import load_images
+from neurocomp.progress import silent
 
 
 def shown(path):
@@ -167,3 +169,13 @@ def test_refusals(tmp_path, folder):
     for message, source in cases.items():
         with pytest.raises(InputError, match=message):
             load_images(source)
+
+
+def test_deep_test_images_keep_the_white_that_training_had(tmp_path):
+    for split, peak in {"train": 4095, "test": 819}.items():
+        for name in "ab":
+            (tmp_path / split / name).mkdir(parents=True)
+            Image.fromarray((RAMP * peak).astype("u2")).save(tmp_path / split / name / "1.png")
+    trained_on = load_classes(tmp_path, None, silent).test.pixels
+    assert trained_on.max() == 51
+    np.testing.assert_array_equal(load_labelled(tmp_path / "test").picture(0), trained_on[0])

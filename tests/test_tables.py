@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.io import savemat
 from scipy.spatial.distance import squareform
 
-from neurocomp import InputError, load_rdms, run_glm
+from neurocomp import InputError, load_rdms, run_glm, run_rsa
 from neurocomp.data.conditions import load_conditions
 from neurocomp.data.events import load_confounds, load_events
 from neurocomp.data.prfs import load_prfs
@@ -287,3 +288,83 @@ def test_an_event_without_a_duration_is_an_impulse():
     unknown, impulses = (run_glm(bold, events=EVENTS.assign(duration=x), tr=2) for x in ("n/a", 0))
     np.testing.assert_equal(unknown.responses.values, impulses.responses.values)
     assert "None" in unknown.images and "6 events have no duration" in " ".join(unknown.notes)
+
+
+@pytest.mark.parametrize("heading", ["order", "beta_index", "row", "onset (s)", "index", "trial"])
+def test_conditions_that_were_sorted_by_image_are_never_taken_as_they_stand(heading):
+    table = pd.DataFrame({"image": NAMES * 2, heading: np.arange(12) * 3})
+    assert load_conditions(table).images == NAMES * 2
+    with pytest.raises(InputError, match="head it `volume`"):
+        load_conditions(table.sort_values("image"))
+    # Numbers that start again, with each image or each run, say nothing of the order.
+    assert load_conditions(table.sort_values("image").assign(**{heading: [1, 2] * 6})).images
+    assert load_conditions(table.assign(**{heading: [*range(6)] * 2})).images == NAMES * 2
+
+
+def test_conditions_as_a_bare_list_or_a_vector(saved, tmp_path):
+    def labelled(conditions):
+        return Responses(VALUES[:6], None, None).described(conditions).images
+
+    assert labelled(saved("\n".join(NAMES))) == labelled(saved("\n".join(["Shown", *NAMES])))
+    assert labelled(saved("\n".join(NAMES))) == NAMES
+    assert load_conditions(saved("a.jpg\nb.jpg\n")).images == ("a.jpg", "b.jpg")
+    np.save(tmp_path / "shown.npy", NAMES)
+    savemat(tmp_path / "design.mat", {"stim": [[3.0], [1], [2]], "run": [1, 1, 2], "tr": 2.0})
+    assert labelled(tmp_path / "shown.npy") == labelled(np.array(NAMES)[:, None]) == NAMES
+    design = load_conditions(tmp_path / "design.mat")
+    assert (design.images, design.runs) == (("3", "1", "2"), ("1", "1", "2"))
+
+
+@pytest.mark.parametrize("heading", ["label", "image_file", "stim_id", "cond"])
+def test_other_headings_of_images(heading):
+    table = RESPONSES.rename(columns={"image": heading}).assign(run=1)
+    assert load_responses(table).images == load_conditions(table[["run", heading]]).images
+    assert load_responses(table).images == NAMES * 2
+    assert load_conditions(table[[heading]].assign(stimulus="a")).images == ("a",) * 12
+
+
+@pytest.mark.parametrize("statistics", [["mean", "std"], ["min", "max"], ["sum"]])
+def test_several_summaries_above_or_below_are_refused(statistics):
+    table = pd.DataFrame(VALUES[:6], NAMES, VOXELS)
+    for parts in ([table, table.agg(statistics)], [table.agg(statistics), table]):
+        with pytest.raises(InputError, match="sums up"):
+            load_responses(pd.concat(parts))
+    with pytest.raises(InputError, match="sums up"):
+        load_responses(pd.DataFrame([*VALUES, VALUES.mean(axis=0)]))
+
+
+@pytest.mark.parametrize(
+    ("extra", "fault"),
+    [
+        ({"pupil_size": VALUES[:, 0] ** 2}, "pupil_size"),
+        ({"age": 25}, "age"),
+        ({"total": VALUES.sum(axis=1)}, "total"),
+        ({"time": [100] * 6 + [200] * 6}, "every image for each time"),
+        ({"hemi": ["lh"] * 6 + ["rh"] * 6}, "every image for each hemi"),
+    ],
+)
+def test_what_is_no_area_and_no_repeat(extra, fault):
+    table = RESPONSES.set_axis([*(f"area_{x}" for x in "abcdefghij"), "image"], axis=1)
+    with pytest.raises(InputError, match=fault):
+        load_responses(table.assign(**extra))
+
+
+def test_similarities_and_amplitudes_are_never_misread():
+    with pytest.raises(InputError, match="Give dissimilarities"):
+        load_rdms(PAIRS.assign(similarity=RDMS[0]))
+    assert len(load_rdms(PAIRS.assign(hIT=RDMS[0], reliability=RDMS[1]))) == 1
+    with pytest.raises(InputError, match="modulation"):
+        load_events(EVENTS.assign(modulation=range(6)), None, [])
+    assert load_events(EVENTS.assign(modulation=1.0), None, []).conditions == NAMES
+
+
+def test_fmripreps_confounds_in_any_spelling():
+    names = ["csf", *(f"{kind} {axis}" for kind in ("Trans", "Rot") for axis in "XYZ")]
+    assert load_confounds(pd.DataFrame(VALUES[:, :7], columns=names), [])[1] == names[1:]
+
+
+def test_a_damaged_archive_is_named_once(tmp_path):
+    (path := tmp_path / "a.csv.gz").write_bytes(b"\x1f\x8b\x08" + bytes(7) + b"x" * 11)
+    with pytest.raises(InputError, match="damaged") as error:
+        run_rsa(responses=path, model_rdms=RDMS[0])
+    assert str(error.value).count("a.csv.gz") == 1

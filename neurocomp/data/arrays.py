@@ -36,9 +36,10 @@ def name_splits(source: str | os.PathLike[str]) -> Iterator[tuple[Path, str | No
 
 def matches(pattern: str | os.PathLike[str]) -> list[Path]:
     """The path, if it exists, or else those that it matches as a pattern, in natural order."""
-    path = Path(pattern).expanduser()
-    found = [path] if path.exists() else map(Path, glob.glob(str(path)))  # noqa: PTH207
-    return sorted(found, key=lambda x: natural_key(str(x)))
+    if (path := Path(pattern).expanduser()).exists():
+        return [path]
+    found = glob.glob(str(path), recursive=True)  # noqa: PTH207
+    return sorted(map(Path, found), key=lambda x: natural_key(str(x)))
 
 
 def split_name(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
@@ -51,6 +52,10 @@ def split_name(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
 
 def is_table_file(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").endswith(_TABLE_SUFFIXES)
+
+
+def is_array_file(path: Path) -> bool:
+    return path.suffix.lower() in _READERS
 
 
 def read_variables(path: Path) -> dict[str, Any]:
@@ -147,3 +152,9 @@ def pick_array(variables: Mapping[str, Any], name: str | None, n_axes: int = 2) 
         raise InputError(f"It holds several arrays: {listing(arrays)}. Pick one by FILE:NAME.")
     array = arrays[choose("variable", name or next(iter(arrays)), arrays)]
     return array.astype(np.result_type(array, np.float32), copy=False)
+
+
+def is_vector(value: Any) -> bool:
+    if isinstance(value, list):
+        return bool(value) and all(isinstance(x, str | int | float) for x in value)
+    return isinstance(value, np.ndarray) and value.ndim == 1 and len(value) > 0

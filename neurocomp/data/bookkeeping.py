@@ -58,6 +58,11 @@ _ROLES = {
     **dict.fromkeys(_INDICES, "index"),
     **KINDS,
 }
+# These name the images only in a table that has no other such column.
+_IMAGE_LIKE = {
+    *_numbered("image", "img", "stimulus", "stim", "condition", "cond", "picture", "item"),
+    *("label", "name", "file", "imagefile", "imagepath", "stimulusfile"),
+}
 _WHOLE = re.compile(r"-?\d+([.,]0*)?|\d\.\d+[eE]\+\d+")
 
 
@@ -78,6 +83,11 @@ def column_roles(table: Table) -> list[str | None]:
     ]
     if table.header[0] == "X" and is_counting(table.body[:, 0].tolist()):  # R's row numbers
         roles[0] = "index"
+    if "image" not in roles and "voxel" not in roles:
+        unknown = [k for k, x in enumerate(table.header) if not roles[k] and not x[-1:].isdigit()]
+        like = [k for k in unknown if heading_key(table.header[k]) in _IMAGE_LIKE]
+        if len(like) == 1 and _suits("index", table.body[:, like[0]]):
+            roles[like[0]] = "image"
     return [
         role if role and _suits(role, table.body[:, k]) else None for k, role in enumerate(roles)
     ]

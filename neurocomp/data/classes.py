@@ -9,8 +9,10 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from neurocomp.data.cache import cache_dir, digest, results_dir
+from neurocomp.data.bit_depths import is_deep
+from neurocomp.data.cache import cache_dir, code_digest, digest, results_dir
 from neurocomp.data.files import atomic, entries, holds_out, require_space, stamps
+from neurocomp.data.image_files import Decoder, opened
 from neurocomp.data.images import (
     SUFFIXES,
     Images,
@@ -108,9 +110,18 @@ def load_labelled(source: ImageSource) -> Images:
     if len(paths := _flat(files)) > MAX_STREAMED:
         raise InputError(f"There are {len(paths):,} images; the limit is {MAX_STREAMED:,}.")
     names = tuple(name for name, own in files.items() for _ in own)
-    return Images(
-        tuple(f"{name}/{x.name}" for name, x in zip(names, paths, strict=True)), tuple(paths), names
-    )
+    labels = tuple(f"{name}/{x.name}" for name, x in zip(names, paths, strict=True))
+    return Images(labels, tuple(paths), names, _decoder_of_all_splits(folder, paths[0]))
+
+
+def _decoder_of_all_splits(folder: Path, example: Path) -> Decoder | None:
+    """If this is one split of a set of deep images, a decoder with the white that training had."""
+    folder = folder.absolute()
+    with opened(example) as image:
+        if not is_deep(image) or folder.name.casefold() not in ("train", *_TEST_FOLDERS):
+            return None
+    splits = [x for x in folder.parent.iterdir() if x.name.casefold() in ("train", *_TEST_FOLDERS)]
+    return Decoder([path for x in splits if holds_classes(x) for path in _flat(_by_class(x))])
 
 
 def holds_classes(folder: Path) -> bool:
@@ -172,7 +183,9 @@ def _decoded(paths: Sequence[Path], size: tuple[int, int] | None, progress: Prog
     height, width = size or images.picture(0).size[::-1]
     if max(height, width) > MAX_SIDE:
         raise InputError(f"{width} × {height} is over {MAX_SIDE} px. Give a smaller --image-size.")
-    path = results_dir() / f"{digest(stamps(paths), size)}.npy"
+    # The white of deep images follows from all the files together, by rules that may change.
+    key = digest(code_digest(("data",), ("pillow",)), stamps(paths), size)
+    path = results_dir() / f"{key}.npy"
     with suppress(OSError, ValueError, EOFError):  # missing, or damaged
         return np.load(path, mmap_mode="r")
     shape = (len(paths), height, width, 3)

@@ -2,17 +2,25 @@
 
 import os
 import re
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from neurocomp.data.arrays import flatten, is_array_file, is_vector, read_variables, split_name
 from neurocomp.data.bookkeeping import DESCRIPTORS, SPELLINGS, column_roles, stated_order
-from neurocomp.data.cells import to_labels
-from neurocomp.data.columns import Columns, columns_of, heading_count
+from neurocomp.data.cells import to_labels, to_numbers
+from neurocomp.data.columns import Columns, columns_of, heading_count, heading_key
 from neurocomp.data.hdf5 import as_text
+from neurocomp.data.images import SUFFIXES, natural_key
 from neurocomp.data.tables import Table, is_frame, read_table
-from neurocomp.errors import InputError, about
+from neurocomp.errors import InputError, about, choose, listing
+
+# The keys of headings, besides `trial`, that may say where a row's response lies.
+_ORDERS = re.compile(r"(trial|presentation)?order$|beta|row|scan|frame|tr$|onset|index$")
 
 
 @dataclass(frozen=True)
@@ -24,12 +32,17 @@ class Conditions:
     descriptors: dict[str, tuple[str, ...]] = field(default_factory=dict)  # as in `Responses`
     # The table's empty rows, which are left out above, by their positions in the table.
     empty_rows: tuple[int, ...] = ()
+    # The first line of a lone column, if it could be either a heading or the first image.
+    first_line: str = ""
 
     def fitted_to(self, n_rows: int) -> "Conditions":
         """Put the empty rows back, as rows that show no image, if they make up `n_rows`.
 
         Otherwise they only space the table. Those below its last filled row may do either.
+        The first line of a bare list is put back likewise.
         """
+        if self.first_line and n_rows == len(self.images) + 1 and not self.empty_rows:
+            return Conditions((self.first_line, *self.images))
         filled = np.setdiff1d(np.arange(len(self.images) + len(self.empty_rows)), self.empty_rows)
         if not self.empty_rows or n_rows not in (
             len(filled) + len(self.empty_rows),
@@ -50,9 +63,16 @@ def load_conditions(source: Any) -> Conditions:
     """From a list of images, or a table with the column `image`. docs/tables.md has the others."""
     is_file = isinstance(source, str | os.PathLike)
     if not is_file and not is_frame(source):
+        source = np.squeeze(source) if isinstance(source, np.ndarray) else source
+        if getattr(source, "ndim", 1) != 1:
+            raise InputError(f"Conditions are a list of images, not of shape {source.shape}.")
         return Conditions(to_labels(as_text("" if _is_null(x) else x for x in source)))
     with about(source if is_file else "conditions"):
-        table = _with_image_heading(read_table(source, heading_count(SPELLINGS, ["image"])))
+        if is_file and is_array_file(split_name(source)[0]):
+            source = _vectors(*split_name(source))
+        table, first_line = _with_image_heading(
+            read_table(source, heading_count(SPELLINGS, ["image"]))
+        )
         columns = columns_of(table.without_empty_rows(), SPELLINGS, ["image"])
         labels = {name: columns.text(name) for name in SPELLINGS if name in columns}
         labels = {name: x for name, x in labels.items() if name == "image" or any(x)}
@@ -64,7 +84,23 @@ def load_conditions(source: Any) -> Conditions:
             raise InputError("No row names an image. Fill in its column of images.")
     is_empty = (table.body == "").all(axis=1) & ("volume" not in labels)
     empty_rows = tuple(np.flatnonzero(is_empty).tolist())
-    return Conditions(labels["image"], labels.get("run"), descriptors, empty_rows)
+    return Conditions(labels["image"], labels.get("run"), descriptors, empty_rows, first_line)
+
+
+def _vectors(path: Path, name: str | None) -> Any:
+    """A DataFrame of the file's vectors. One that is alone, or picked by `name`, is the images'."""
+    import pandas as pd
+
+    variables = dict(flatten(read_variables(path)))
+    vectors = {key: as_text(x) for key, x in variables.items() if is_vector(x)}
+    if name or len(vectors) == 1:
+        vectors = {"image": vectors[choose("vector", name or next(iter(vectors)), vectors)]}
+    if len({*map(len, vectors.values())}) != 1:
+        raise InputError(
+            f"It needs a vector with the image of each response, and has {listing(variables)}. "
+            "Pick one by FILE:NAME."
+        )
+    return pd.DataFrame(vectors)
 
 
 def require_complete(labels: dict[str, tuple[str, ...]], images: tuple[str, ...] = ()) -> None:
@@ -80,35 +116,55 @@ def _is_null(value: Any) -> bool:
     return value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>"))
 
 
-def _with_image_heading(table: Table) -> Table:
-    """Head a lone column `image`, if it has some other heading, or none."""
+def _with_image_heading(table: Table) -> tuple[Table, str]:
+    """Head the column of images `image`. Also returns a heading that may be an image itself."""
     roles = column_roles(table)
+    if roles.count("image") == 1:
+        header = ["image" if x == "image" else y for x, y in zip(roles, table.header, strict=True)]
+        return replace(table, header=header), ""
     places = [k for k, role in enumerate(roles) if role != "index"]
     if len(places) != 1 or roles[places[0]]:
-        return table
+        return table, ""
     first, cells = table.header[places[0]], table.body[:, places[0]]
     forms = {re.sub(r"\d+", "0", cell) for cell in cells}
-    if len(roles) == 1 and not table.is_headed and re.sub(r"\d+", "0", first) in forms:
-        cells = np.concatenate([np.array([first], dtype=object), cells])  # It is like the labels.
-    return replace(table, header=["image"], body=cells[:, None], units=[""])
+    if len(roles) > 1 or table.is_headed:
+        first = ""
+    elif re.sub(r"\d+", "0", first) in forms or Path(first).suffix.lower() in SUFFIXES:
+        first, cells = "", np.concatenate([np.array([first], dtype=object), cells])
+    return replace(table, header=["image"], body=cells[:, None], units=[""]), first
 
 
 def _order(columns: Columns, labels: dict[str, tuple[str, ...]]) -> list[int]:
     """The table's rows in the order of the responses."""
     if "volume" in labels:
         return stated_order(columns.numbers(["volume"])[0], labels, columns.headings["volume"])
-    as_given = [*range(len(labels["image"]))]
-    if "trial" not in labels:
-        return as_given
+    cells = {columns.headings["trial"]: columns.cells["trial"]} if "trial" in labels else {}
+    cells |= {x: column for x, column in columns.others.items() if _ORDERS.match(heading_key(x))}
+    for heading, column in cells.items():
+        # Responses may be stored by trial or by image, so only `volume` settles their order.
+        if _states_other_order(heading, column, labels):
+            raise InputError(
+                f"Its rows are not in the order of its column {heading}. If the responses follow "
+                "that column, number them in it and head it `volume`. If they follow the rows, "
+                "delete it."
+            )
+    return [*range(len(labels["image"]))]
+
+
+def _states_other_order(heading: str, cells: list[str], labels: dict[str, tuple[str, ...]]) -> bool:
+    """Whether a column counts the rows in another order, or shows them to be sorted by image."""
     try:
-        numbers = columns.numbers(["trial"])[0]
-        by_trial = stated_order(numbers, labels, "trial")
-    except InputError:  # Trial numbers with gaps or repeats state no order.
-        return as_given
-    # Responses may be stored by trial or by image, so only `volume` settles their order.
-    if not np.array_equal(numbers[by_trial], numbers):
-        raise InputError(
-            f"Its rows are not in the order of its column {columns.headings['trial']}. If the "
-            "responses follow that column, head it `volume`. If they follow the rows, delete it."
-        )
-    return as_given
+        numbers = to_numbers(np.array(cells, dtype=object)[:, None]).ravel()
+    except InputError:
+        return False
+    if heading_key(heading) != "index":  # An index may count the images, and not the trials.
+        with suppress(InputError):  # Numbers with gaps or repeats count nothing.
+            return not np.array_equal(numbers[stated_order(numbers, labels, heading)], numbers)
+    runs = defaultdict(list)
+    for row in np.flatnonzero(np.isfinite(numbers)):
+        runs[tuple(labels[x][row] for x in ("session", "run") if x in labels)].append(row)
+    shown = [[labels["image"][row] for row in rows] for rows in runs.values()]
+    return all(x in (sorted(x), sorted(x, key=natural_key)) for x in shown) and any(
+        len({*numbers[rows]}) == len(rows) and (np.diff(numbers[rows]) < 0).any()
+        for rows in runs.values()
+    )

@@ -1,9 +1,11 @@
 """What happened in a run: BIDS events, and confounds such as fMRIPrep's."""
 
 import os
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from itertools import compress
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -23,15 +25,10 @@ _CONDITIONS = ("stim_file", "trial_type")
 _TIMES = ("onset", "duration")
 _IDENTITIES = ("subject", "session", "run")
 _NO_CONFOUNDS = (*_IDENTITIES, "index", "image", "volume", "time")
-_FMRIPREP: tuple[str, ...] = (
-    "trans_[xyz]",
-    "rot_[xyz]",
-    "non_steady_state_outlier*",
-    "motion_outlier*",
-)
-_FMRIPREP += ("[xyz]", "rot[xyz]", "nonsteadystateoutlier*")  # before its release 1.2
+# Before its release 1.2, fMRIPrep called the translations X, Y and Z.
+_FMRIPREP = ("trans_[xyz]", "[xyz]", "rot_[xyz]", "non_steady_state_outlier*", "motion_outlier*")
 # fMRIPrep writes a column for each outlier, so a run may rightly have none of these.
-_OUTLIERS = ("motion_outlier", "non_steady_state_outlier", "nonsteadystateoutlier")
+_OUTLIERS = ("motion_outlier", "non_steady_state_outlier")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +48,7 @@ def load_events(source: Any, column: str | None, nuisance: Collection[str]) -> E
     candidates = [*map(heading_key, [column] if column else _CONDITIONS)]
     spellings = {name: with_time_units(name) for name in _TIMES}
     spellings |= {name: SPELLINGS[name] for name in _IDENTITIES if name not in candidates}
-    spellings |= dict.fromkeys(["trialtype", *candidates], ())
+    spellings |= dict.fromkeys(["trialtype", "modulation", *candidates], ())
     with about(source if isinstance(source, str | os.PathLike) else "events"):
         table = read_columns(source, spellings, [*_TIMES, *candidates] if column else _TIMES)
         _require_one_run(table, [name for name in _IDENTITIES if name not in candidates])
@@ -60,6 +57,11 @@ def load_events(source: Any, column: str | None, nuisance: Collection[str]) -> E
             kinds = zip(labels, table.text("trialtype"), strict=True)
             labels = tuple(kind if label_key(kind) in nuisance else label for label, kind in kinds)
         named = np.array([bool(label) for label in labels])
+        if "modulation" in table and {*compress(table.text("modulation"), named)} - {"", "1"}:
+            raise InputError(
+                "Its column modulation gives the events amplitudes, but all events of an image "
+                "are modelled alike. Delete that column."
+            )
         onsets, durations = table.times(_TIMES, "s")
         faulty = named & (~np.isfinite(onsets) | np.isinf(durations) | (durations < 0))
         if faulty.any():
@@ -128,16 +130,20 @@ def load_confounds(
 
 def _choose_confounds(names: Sequence[str], patterns: Sequence[str]) -> list[int]:
     def matching(pattern: str) -> set[int]:
-        return {k for k, name in enumerate(names) if fnmatch(name.casefold(), pattern.casefold())}
+        return {k for k, name in enumerate(names) if fnmatch(_plain(name), _plain(pattern))}
 
     def picks_outliers(pattern: str) -> bool:
-        firsts = (name + number for name in _OUTLIERS for number in ("00", "_00"))
-        return any(fnmatch(name, pattern.casefold()) for name in firsts)
+        return any(fnmatch(_plain(f"{name}00"), _plain(pattern)) for name in _OUTLIERS)
 
     if unmatched := [x for x in patterns if not matching(x) and not picks_outliers(x)]:
         raise InputError(f"No confound matches {listing(unmatched)}. There are {listing(names)}.")
-    patterns = patterns or (_FMRIPREP if matching("rot_x") | matching("rotx") else ["*"])
+    patterns = patterns or (_FMRIPREP if matching("rot_x") else ["*"])
     return sorted(set().union(*map(matching, patterns)))
+
+
+def _plain(heading: str) -> str:
+    """`Trans X` and `TransX` are both `transx`."""
+    return re.sub(r"[\s_]", "", heading.casefold())
 
 
 def _images(columns: list[tuple[str, ...]]) -> tuple[str, ...]:

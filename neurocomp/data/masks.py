@@ -45,6 +45,8 @@ class Mask:
 
 def load_mask(source: Any) -> Mask:
     """The voxels that are not 0 in FILE[:ATLAS], or in any file of a FOLDER or PATTERN."""
+    if isinstance(source, np.ndarray):
+        raise InputError("A mask is a file of NIfTI, GIFTI or MGZ, and not an array.")
     paths, atlas = find_scans(source)
     if not paths:
         raise InputError(f"The mask {source} is missing, or is not NIfTI, GIFTI or MGZ.")

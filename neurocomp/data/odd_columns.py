@@ -11,6 +11,11 @@ from neurocomp.data.alignment import is_counting
 from neurocomp.errors import InputError, listing
 
 _UNITS = re.compile(r"(voxel|vox|vertex|vtx|unit|neuron|cell|channel|chan|ch|electrode)[\W_]?0")
+_NOT_BRAIN = re.compile(
+    r"sum|total|mean|average|weight|[xyz]|(.*[\W_])?(pupil|gaze|age|accuracy|luminance|rating"
+    r"|confidence|displacement|fd|dvars|motion)([\W_].*)?",
+    re.IGNORECASE,
+)
 _LEAST_PATTERNED = 9  # Fewer numbered headings may be brain areas: V1 to V8, beside LOC.
 _FALSE_ALARMS = 1e-4  # the chance that a table of noise has a column that is taken for onsets
 
@@ -31,6 +36,9 @@ def refuse_odd_columns(headings: Sequence[str], values: np.ndarray) -> None:
         "its values only rise, as onsets or row numbers do": (is_rising & ~is_vouched) | is_counter,
         "it holds whole numbers, as a flag or a count does": _whole_among_fractions(values)
         & ~is_vouched,
+        "its heading names no part of the brain": np.array(
+            [bool(_NOT_BRAIN.fullmatch(heading)) for heading in headings]
+        ),
     }
     for reason, is_odd in reasons.items():
         if 0 < is_odd.sum() <= len(is_odd) / 2:

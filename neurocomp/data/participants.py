@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from neurocomp.data.arrays import is_table_file, name_splits
+from neurocomp.data.arrays import is_array_file, is_table_file, name_splits
 from neurocomp.data.conditions import Conditions, load_conditions
 from neurocomp.data.grids import Voxels
 from neurocomp.data.identity import (
@@ -244,4 +244,4 @@ def _is_file(value: Any) -> bool:
     """Whether it names a table, rather than an image whose file may exist too."""
     if not isinstance(value, str | Path):
         return False
-    return any(is_table_file(path) for path, _ in name_splits(value))
+    return any(is_table_file(path) or is_array_file(path) for path, _ in name_splits(value))

@@ -15,12 +15,14 @@ _STATISTIC = re.compile(
     r"|(dist|distance|dissimilarity)?(se|sem|sd|std|stdev|stderr|var|variance|error)"
     r"|[pq](val|value|adj|fdr|corr|corrected|unc)?|[tz](stat|value|score)|sig|significant"
     r"|(ci|ci95)(lo|low|lower|hi|high|upper)?|lower|upper"
-    r"|pair(id|index|no|number)?|index|idx|id|row|col|column|time|trial|block|rt"
+    r"|pair(id|index|no|number)?|index|idx|id|row|col|column|time|onset|trial|block"
+    r"|(mean)?rt(mean)?|reliability"
 )
 _MEASURE = re.compile(
     r"(mean|average)?(d|dist|distance|dissim|dissimilarity|similarity|value|rdm|rating|score)"
     r"|mean|average|avg|median|total|sum|correlation|euclidean|cosine|mahalanobis|crossnobis"
 )
+_SIMILARITY = re.compile(r"(mean|average)?sim(ilarity)?(rating|score)?")
 _SUBJECT = re.compile(r"(s|p|sub|subj|subject|participant)\d+")
 
 
@@ -36,6 +38,11 @@ def pick_rdms(names: Sequence[str], values: np.ndarray) -> list[int]:
     if are_initials or not kept:  # SE and SD may be people, beside BE and KO.
         return [*range(len(names))]
 
+    if len(kept) == 1 and _SIMILARITY.fullmatch(keys[kept[0]]):
+        raise InputError(
+            f"Its values are headed {names[kept[0]]}. Give dissimilarities, such as the highest "
+            "possible similarity less each, and head them `distance`."
+        )
     is_whole = (values == np.round(values)).all(axis=1)
     oddities = [
         [k for k in kept if is_whole[k] and keys[k].startswith(("same", "within", "between"))],

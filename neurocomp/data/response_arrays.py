@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neurocomp.data.arrays import pick_array
+from neurocomp.data.arrays import is_vector, pick_array
 from neurocomp.data.bookkeeping import KINDS
 from neurocomp.data.cells import is_text
 from neurocomp.data.columns import heading_key
@@ -29,7 +29,7 @@ def responses_of_arrays(variables: Mapping[str, Any], name: str | None) -> Respo
         field: as_text(x)
         for key, x in variables.items()
         for own, _, field in [key.rpartition(".")]
-        if (not name or own.casefold() in (struct, "")) and _is_vector(x)
+        if (not name or own.casefold() in (struct, "")) and is_vector(x)
     }
     labels: dict[str, tuple[str, ...]] = {}
     for field, x in vectors.items():
@@ -123,9 +123,3 @@ def _trials_last(
     elif array.ndim != 4 or array.shape[-1] == 1:
         return None
     return volumes_as_rows(pick_array({name: array}, name, array.ndim))
-
-
-def _is_vector(value: Any) -> bool:
-    if isinstance(value, list):
-        return bool(value) and all(isinstance(x, str | int | float) for x in value)
-    return isinstance(value, np.ndarray) and value.ndim == 1 and len(value) > 0

@@ -33,6 +33,8 @@ def responses_of_table(table: Table) -> Responses:
     if "voxel" in labels:
         return _with_a_row_a_voxel(values, headings, labels)
     refuse_odd_columns(headings, values)
+    if "image" in labels:
+        _refuse_other_axes(table, roles, labels["image"])
 
     if "volume" in labels and "image" not in labels:
         numbers = numbers_of(table, [roles.index("volume")]).ravel()
@@ -49,6 +51,19 @@ def responses_of_table(table: Table) -> Responses:
         images = None  # Beside other facts about trials, these count trials and not images.
     voxels = tuple(headings) if any(headings) else None
     return Responses(values, images, voxels, has_trials, labels.get("run"), descriptors=descriptors)
+
+
+def _refuse_other_axes(table: Table, roles: list[str | None], images: Sequence[str]) -> None:
+    """Refuse a row for each image at each time or in each hemisphere, as these are no repeats."""
+    for heading, role, column in zip(table.header, roles, table.body.T, strict=True):
+        if role == "time" or (role and heading_key(heading).startswith("hemi")):
+            levels, n_images = set(column), len(set(images))
+            n_pairs = len({*zip(images, column, strict=True)})
+            if min(len(levels), n_images - 2) > 1 and n_pairs == len(levels) * n_images:
+                raise InputError(
+                    f"It has every image for each {heading}: {listing(dict.fromkeys(column), 4)}. "
+                    "Keep the rows of one. To average them as repeats, delete that column."
+                )
 
 
 def with_header(table: Table) -> Table:

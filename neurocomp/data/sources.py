@@ -128,6 +128,8 @@ def _keyed(key: str, source: Source) -> Identity:
 
 
 def _sources_of(value: Any, name: str, argument: int, open_folders: bool) -> list[Source]:
+    if hasattr(value, "to_filename"):
+        raise InputError(f"{name} is one of nibabel's images. Save it, and give its path.")
     if not isinstance(value, str | os.PathLike):
         return [Source(value, name, argument=argument)]
     splits = ((paths, part) for pattern, part in name_splits(value) if (paths := matches(pattern)))

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from itertools import takewhile
 
 import numpy as np
 
@@ -15,7 +16,9 @@ _UNIT = re.compile(
     re.IGNORECASE,
 )
 _TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE)
-_SUMMARY = re.compile(r"(sum|mean|average|avg|median|sd|std|sem|all|overall):?", re.IGNORECASE)
+_SUMMARY = re.compile(
+    r"(sum|mean|average|avg|median|sd|std|stdev|sem|min|max|all|overall):?", re.IGNORECASE
+)
 _MOST_COLUMNS_CHECKED = 30
 
 
@@ -85,30 +88,37 @@ def _is_footer(rows: list[Row], last: int, width: int) -> bool:
 
 def is_units(row: Row) -> bool:
     """Whether a row holds nothing but units, such as `ms`, `(deg)` or `-`."""
-    return any(row) and all(_UNIT.fullmatch(cell) for cell in row if cell)
+    cells = [cell for cell in row if cell and cell.casefold() != "n/a"]
+    return bool(cells) and all(map(_UNIT.fullmatch, cells))
 
 
 def refuse_summary_row(header: Row, body: np.ndarray) -> None:
-    """Refuse a last row that sums up the others. An image may still be called `average`."""
+    """Refuse rows at either end that sum up the others. An image may still be called `average`."""
     if len(body) < 3:
         return
-    row = body[-1].tolist()
-    place = next((k for k, cell in enumerate(row) if is_text(cell)), None)
-    if place is None:
-        is_summary = len(body) > 4 and _n_filled(row) > 2 and _summarises(body, named=False)
-    elif row[place] in header or row[place] in body[:-1, place]:
-        is_summary = False
-    elif _SUMMARY.fullmatch(row[place]):
-        is_summary = _summarises(body, named=True)
-    else:
-        is_summary = bool(_TOTAL.fullmatch(row[place]))
-    if is_summary:
-        name = "" if place is None else f", {row[place]!r},"
-        raise InputError(f"Its last row{name} sums up the rows above it. Delete that row.")
+    if not _name_of(body[-1]) and len(body) > 4 and _summarises(body, named=False):
+        raise InputError("Its last row sums up the rows above it. Delete that row.")
+    for rows in (body[::-1], body):
+        names = [*takewhile(_is_summary_name, map(_name_of, rows))]
+        # Each is compared with the rows beyond it, which for the innermost are just the data.
+        for k, name in enumerate(names):
+            row, others = rows[k], rows[k + 1 :]
+            if len(others) < 2 or name in header or name in others[:, row.tolist().index(name)]:
+                continue
+            if _TOTAL.fullmatch(name) or _summarises(np.vstack([others, row]), named=True):
+                raise InputError(f"Its row {name!r} sums up the other rows. Delete such rows.")
+
+
+def _name_of(row: np.ndarray) -> str:
+    return next(filter(is_text, row), "")
+
+
+def _is_summary_name(name: str) -> bool:
+    return bool(_TOTAL.fullmatch(name) or _SUMMARY.fullmatch(name))
 
 
 def _summarises(body: np.ndarray, named: bool) -> bool:
-    """Whether each number of the last row is its column's sum, to the decimals that it shows.
+    """Whether each number of the last row is its column's sum or mean, to the decimals shown.
 
     If the row is `named` as a summary, other statistics count too, and most columns will do.
     """
@@ -122,10 +132,10 @@ def _summarises(body: np.ndarray, named: bool) -> bool:
             values, stated = column[:-1][np.isfinite(column[:-1])], column[-1]
             if len(values) < 2 or np.ptp(values) == 0:
                 continue
-            statistics = [values.sum()]
+            statistics = [values.sum(), values.mean()]
             if named:
                 sd = values.std(ddof=1)
-                statistics += [values.mean(), np.median(values), values.std(), sd]
+                statistics += [np.median(values), values.min(), values.max(), values.std(), sd]
                 statistics += [sd / np.sqrt(len(values))]
             decimals = len(re.sub(r"^[^.,]*[.,]?", "", body[-1, k]))
             rounding = min(10.0**-decimals, 0.05 * values.std()) + 1e-9 * abs(stated)

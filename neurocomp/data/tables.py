@@ -8,6 +8,7 @@ import gzip
 import os
 import re
 import warnings
+import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -87,7 +88,7 @@ def read_text(path: Path) -> str:
             path, "rt", encoding="utf-8-sig"
         ) as file:
             return file.read()
-    except (EOFError, gzip.BadGzipFile) as error:
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(f"It is damaged ({error}).") from error
     except UnicodeDecodeError as error:
         raise InputError("It is not UTF-8 text. Save it as 'CSV UTF-8'.") from error

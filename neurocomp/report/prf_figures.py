@@ -111,7 +111,7 @@ def figures(result: IdentifyResult) -> dict[str, Figure]:
     """All four, with captions."""
     confidence = (
         "Dots: an image of a subject. Boxes: median and quartiles. "
-        f"Above: accuracy in percent; chance is {percent(result.chance)}."
+        f"Above: accuracy in percent; chance is {percent(result.chance)}%."
     )
     rsa = "Measured against predicted RDMs." + " Dots: subjects." * (len(result.subjects) > 1)
     return {

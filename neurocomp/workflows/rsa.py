@@ -111,7 +111,9 @@ def run_rsa(
     has_rdms, has_responses = bool(as_list(brain)), bool(as_list(responses))
     if has_rdms and has_responses:
         raise InputError("Give either --brain, which is RDMs, or --responses.")
-    if not has_responses and (mask or conditions is not None or brain_distance != "correlation"):
+    if not has_responses and (
+        as_list(mask) or conditions is not None or brain_distance != "correlation"
+    ):
         raise InputError("--mask, --conditions and --brain-distance go with --responses.")
     if brain_axis and not has_rdms:
         raise InputError("--brain-axis goes with --brain.")
