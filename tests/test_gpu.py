@@ -19,8 +19,10 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a C
 def careless_caller(tmp_path, monkeypatch):
     """Each test runs in an empty folder, for a caller who prefers speed to precision."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
     monkeypatch.setattr(torch.backends.cudnn, "benchmark", True)
+    torch.set_float32_matmul_precision("high")
+    yield
+    torch.set_float32_matmul_precision("highest")
 
 
 @contextmanager

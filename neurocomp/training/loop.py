@@ -49,7 +49,10 @@ class Trainer:
         if compiled:
             self.objective.compile(dynamic=False)
         self.optimizer = Optimizer(self.network, recipe)
-        self.autocast = torch.autocast(processes.device.type, torch.bfloat16, enabled=bf16)
+        # Within another autocast block, its cache would keep the first step's weights for ever.
+        self.autocast = torch.autocast(
+            processes.device.type, torch.bfloat16, enabled=bf16, cache_enabled=False
+        )
 
     def step(self, images: torch.Tensor, labels: torch.Tensor, done: float) -> torch.Tensor:
         """One update. Returns the batch's loss and accuracy."""
