@@ -5,6 +5,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from neurocomp.data.events import load_confounds
 from neurocomp.data.identity import Identity, identity_of_name
 from neurocomp.data.joining import join, map_sources
 from neurocomp.data.masks import Mask, load_mask
@@ -12,12 +15,13 @@ from neurocomp.data.people import code_in, words_of
 from neurocomp.data.runs import Runs, load_runs
 from neurocomp.data.sources import (
     Source,
+    as_list,
     find_sources,
     folder_key,
     require_distinct_files,
     shared_identity,
 )
-from neurocomp.errors import InputError, listing
+from neurocomp.errors import InputError, about, listing
 
 # Files that differ only in these BIDS entities are versions of one measurement.
 _VERSION = re.compile(r"_(desc|echo|part|rec|res|space)-[a-z0-9]+", re.IGNORECASE)
@@ -64,6 +68,31 @@ def for_each_run(option: Any, runs: Sequence[Source], name: str, **how: Any) -> 
     """The value of the option `name` that goes with each run. `how` is passed to `join`."""
     partners = join(runs, find_sources(option, name.lstrip("-")), name, what="run", **how)
     return [source and source.value for source in partners]
+
+
+def confounds_of_runs(
+    runs: Runs, sources: Sequence[Source], confounds: Any, regress: Any
+) -> tuple[list[np.ndarray], list[str]]:
+    """Each run's confounds (volumes, confounds), and the names of all that any run has.
+
+    `confounds` and `regress` are the options of those names. A run without a table has 0 columns.
+    """
+    if regress and confounds is None:
+        raise InputError("--regress picks columns of --confounds, which is not given.")
+    tables = for_each_run(confounds, sources, "--confounds", shared=False)
+    by_run, used = [], dict[str, None]()
+    for run, table in zip(runs.runs, tables, strict=True):
+        values, names = np.empty((run.n_volumes, 0)), list[str]()
+        with about(run.name):
+            if table is not None:
+                values, names = load_confounds(table, as_list(regress), run.n_volumes)
+            if len(values) != run.n_volumes:
+                raise InputError(
+                    f"It has {run.n_volumes} volumes, but {len(values)} rows of confounds."
+                )
+        by_run.append(values)
+        used |= dict.fromkeys(names)
+    return by_run, list(used)
 
 
 def refuse_copies(runs: Sequence[Source], hashes: Sequence[str]) -> None:

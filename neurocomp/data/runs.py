@@ -22,6 +22,7 @@ from neurocomp.errors import InputError, listing, require_positive
 
 MAX_VOXELS = 5_000_000
 _USUAL_TR = (0.05, 20)  # seconds
+_LATEST_START = 60  # seconds
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +34,17 @@ class Run:
     onsets: np.ndarray | None = None  # seconds: of each volume, if BIDS's VolumeTiming lists them
     path: Path | None = None  # of a brain image, or of its first hemisphere
 
-    def times(self, tr: float, start_time: float | None = None) -> np.ndarray:
-        """When each volume counts as taken, in seconds. A `start_time` overrides the run's own."""
+    def start(self, start_time: float | None = None) -> float:
+        """When the first volume counts as taken, in seconds. A `start_time` overrides its own."""
         start = self.start_time if start_time is None else start_time
+        if not abs(start) < _LATEST_START:
+            name = f"The StartTime of {self.name}" if start_time is None else "start_time"
+            raise InputError(f"{name} is seconds, and less than a minute, not {start}.")
+        return start
+
+    def times(self, tr: float, start_time: float | None = None) -> np.ndarray:
+        """When each volume counts as taken, in seconds. `start_time` is as in `start`."""
+        start = self.start(start_time)
         if self.onsets is None:
             return start + tr * np.arange(self.n_volumes)
         if self.onsets[0] != 0 and start_time is None:

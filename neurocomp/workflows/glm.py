@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from neurocomp.data.acquisitions import for_each_run, open_runs, refuse_copies
+from neurocomp.data.acquisitions import confounds_of_runs, for_each_run, open_runs, refuse_copies
 from neurocomp.data.alignment import label_key
 from neurocomp.data.bold import omission_notes
 from neurocomp.data.cache import digest
-from neurocomp.data.events import Events, load_confounds, load_events, spell_alike
+from neurocomp.data.events import Events, load_events, spell_alike
 from neurocomp.data.images import natural_key
 from neurocomp.data.responses import MAX_RESPONSES, Responses
 from neurocomp.data.sources import as_list
@@ -64,11 +64,8 @@ def run_glm(
     `events` and `confounds` DataFrames. Each takes a list with one for each run.
     """
     statistic, hrf = choose("statistic", statistic, ("t", "beta")), choose("HRF", hrf, HRFS)
-    if regress and confounds is None:
-        raise InputError("--regress picks columns of --confounds, which is not given.")
     runs, sources, identity, _ = open_runs(bold, tr, mask, uneven=True)
-    if start_time is not None and not abs(start_time) < 60:
-        raise InputError(f"start_time is seconds, and less than a minute, not {start_time}.")
+    starts = [run.start(start_time) for run in runs.runs]
     others = [*map(label_key, as_list(nuisance))]
     logs = [load_events(x, condition, others) for x in for_each_run(events, sources, "--events")]
     notes, spelling = [*runs.notes], spell_alike(logs)
@@ -85,17 +82,12 @@ def run_glm(
         np.concatenate([log.durations for log in logs]),
         [spelling[x] for log in logs for x in log.conditions],
     )
-    builders, designs, used = [], [], dict[str, None]()
-    tables = for_each_run(confounds, sources, "--confounds", shared=False)
-    for run, log, table in zip(runs.runs, logs, tables, strict=True):
+    builders, designs = [], []
+    regressors_by_run, confound_names = confounds_of_runs(runs, sources, confounds, regress)
+    for run, log, regressors in zip(runs.runs, logs, regressors_by_run, strict=True):
         with about(run.name):
-            regressors, names = np.empty((run.n_volumes, 0)), list[str]()
-            if table is not None:
-                regressors, names = load_confounds(table, as_list(regress), run.n_volumes)
-            used |= dict.fromkeys(names)
-            start = run.start_time if start_time is None else start_time
             times = run.times(runs.tr, start_time)
-            _check_timing(log, times, len(regressors))
+            _check_timing(log, times)
             seen = log.onsets < times[-1] - _SILENCE
             conditions = [spelling[x] for x in compress(log.conditions, seen)]
             timing = times, log.onsets[seen], log.durations[seen]
@@ -159,11 +151,11 @@ def run_glm(
         n_voxels=int(valid.sum()),
         tr=runs.tr,
         images=images,
-        confounds=list(used),
+        confounds=confound_names,
         notes=notes,
         provenance=provenance(
             hrf=hrf,
-            start_time=start,
+            start_time=starts[-1],
             n_unsteady=n_unsteady,
             is_weighted=is_weighted,
             hashes={"runs": hashes},
@@ -173,9 +165,7 @@ def run_glm(
     )
 
 
-def _check_timing(log: Events, times: np.ndarray, n_confounds: int) -> None:
-    if n_confounds != len(times):
-        raise InputError(f"It has {len(times)} volumes, but {n_confounds} rows of confounds.")
+def _check_timing(log: Events, times: np.ndarray) -> None:
     end = 2 * times[-1] - times[-2]
     if (outside := log.onsets[(log.onsets > end) | (log.onsets < -24)]).size:
         raise InputError(
