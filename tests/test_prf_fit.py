@@ -11,7 +11,7 @@ from neurocomp import InputError, run_prf_fit
 from neurocomp.data.prfs import load_prfs
 from neurocomp.prf.hrf import HRF
 from neurocomp.prf.mapping import Stimulus
-from neurocomp.prf.session import Session, time_courses
+from neurocomp.prf.session import MappingRun, Session, time_courses
 from notebooks.simulation import bars, mapping_bold, save_surface, save_volume
 
 CPU = torch.device("cpu")
@@ -69,10 +69,10 @@ def test_time_courses_and_derivatives_equal_direct_convolution(seed, n):
 
     def direct(p):
         bold = mapping_bold(apertures, 3, 2, p[:1], p[1:2], np.exp(p[2:3]), np.exp(p[3:].sum()))
-        return Session(stimulus, [bold], [0], 2).data(np.array([0]))[0].numpy()
+        return Session(stimulus, [MappingRun(bold, 2)], [0]).data(np.array([0]))[0].numpy()
 
     parameters = stimulus.tensor(point[None])
-    operator = Session(stimulus, [np.zeros((40, 1))], [0], 2).operator(HRF())
+    operator = Session(stimulus, [MappingRun(np.zeros((40, 1)), 2)], [0]).operator(HRF())
     columns = time_courses(stimulus.responses(parameters, True), operator)[0]
     course, *slopes = (columns / stimulus.full_field(parameters)).numpy()
     np.testing.assert_allclose(course, direct(point), atol=1e-5)
@@ -105,9 +105,10 @@ def test_real_v1(real_data, cli, tmp_path):
     reference = pd.read_csv(folder / "gauss_parameters.tsv", sep="\t").query("r2 > 0.5")
     found = pd.read_csv(tmp_path / "prfs.csv", index_col="voxel").loc[reference.source]
     assert len(found) == 276 and found.r2.median() >= 0.72
+    gaps = np.hypot(*(found[["x", "y"]].to_numpy() - reference[["x", "y"]]).T.to_numpy())
+    assert np.median(np.nan_to_num(gaps, nan=np.inf)) < 0.25  # A flagged centre counts as missed.
     assert (
-        np.median(np.hypot(*(found[["x", "y"]].to_numpy() - reference[["x", "y"]]).T.to_numpy()))
-        < 0.25
+        np.mean(found.flag == "measured") > 0.85 and (found.flag[found.r2 < 0.1] == "noise").all()
     )
 
 

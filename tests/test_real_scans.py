@@ -63,4 +63,10 @@ def test_pyprf_through_prf_fit(cli, real_data, tmp_path):
         - values(folder / f"exmpl_data_results_{axis}_pos.nii.gz")[good]
         for axis in "xy"
     ]
-    assert good.sum() > 30 and np.median(np.hypot(*gaps)) < 1.15  # a step of pyprf's grid
+    distances = np.nan_to_num(np.hypot(*gaps), nan=np.inf)  # A flagged centre counts as missed.
+    assert good.sum() > 30 and np.median(distances) < 1.15  # a step of pyprf's grid
+
+    fit = load_result(tmp_path / "fit")
+    is_tiny = fit.unchecked["sigma"] < 0.1
+    assert is_tiny.sum() > 50 and np.isnan(fit.prfs["sigma"][is_tiny]).all()
+    assert np.isfinite(values(tmp_path / "fit/maps/sigma.nii.gz")[good]).mean() > 0.85

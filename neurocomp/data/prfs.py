@@ -27,7 +27,8 @@ from neurocomp.data.tables import is_frame
 from neurocomp.data.volume_arrays import Order, flattening_order
 from neurocomp.errors import InputError, about, choose, listing, require_positive
 
-FORMAT_VERSION = 1  # of the table that `neurocomp prf-fit` writes
+# Of the table that `neurocomp prf-fit` writes. Since 2, what was not measured is empty.
+FORMAT_VERSION = 2
 _NSD_AREAS = ("visualrois", "prfvisualrois")
 _LABELS = {
     "voxel": ("voxels", "voxelid", "vertex", "id"),
@@ -37,6 +38,8 @@ _LABELS = {
     "grid": (),
     "formatversion": (),
 }
+# The columns in which `neurocomp prf-fit` says why it gives no σ, and may give σ / √n instead.
+_OWN: Spellings = {"flag": (), "effectivesize": ()}
 _PERCENT_SHARE = 0.05  # with fewer values above 1 than this, they may be faults among fractions
 
 
@@ -66,7 +69,7 @@ def load_prfs(
     is_file = isinstance(source, str | os.PathLike)
     with about(source if is_file else "pRFs"):
         try:
-            columns, place = _read(source, name, {**tool.spellings, **_LABELS})
+            columns, place = _read(source, name, {**tool.spellings, **_OWN, **_LABELS})
         except MissingColumnError as error:
             hint = f"--convention names the tool that wrote it: {listing(CONVENTIONS)}."
             raise InputError(f"{error} {hint}") from error
@@ -124,8 +127,14 @@ def _convert(columns: Columns, tool: Convention, degrees_per_unit: float) -> PRF
         ):
             v["r2"] /= 100
             notes.append("R² was read as percent.")
-    if np.any(v.get("exponent", 1) < 1):
+    if np.any(v.get("exponent", 1) < 1) or "effectivesize" in columns:
         notes.append("The pRFs are compressive, so their size is taken as sigma / √exponent.")
+    if "effectivesize" in columns:
+        sigma = np.where(np.isnan(sigma), columns.numbers(["effectivesize"])[0], sigma)
+    if "flag" in columns and (n_flagged := np.sum(np.isfinite(v["r2"]) & np.isnan(x + sigma))):
+        notes.append(
+            f"pRFs whose centre or size their fit did not measure are invalid: {n_flagged:,}."
+        )
     values, rois = np.array([x, y, sigma, v["r2"]]), _rois(columns, tool)
     if "voxel" in columns and any(voxels := columns.text("voxel")):
         return PRFs(values, voxels, rois, tuple(notes))

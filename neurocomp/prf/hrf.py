@@ -18,22 +18,26 @@ class HRF(NamedTuple):
     undershoot_delay: float = 16
     undershoot: float = 1 / 6  # the second one's weight
 
-    def sampled(self, tr: float) -> np.ndarray:
-        """At 0, TR, 2 TR and so on, summing to 1."""
-        t = np.arange(0, _LENGTH, tr) / self.dispersion
+    def at(self, times: np.ndarray) -> np.ndarray:
+        """The response so many seconds after an impulse, on an arbitrary scale."""
+        t = times.clip(min=0) / self.dispersion
         shapes = np.array([[self.delay], [self.undershoot_delay]]) / self.dispersion
         peak, undershoot = np.exp(xlogy(shapes - 1, t) - t - gammaln(shapes))
-        response = peak - self.undershoot * undershoot
-        return response / response.sum()
+        return (peak - self.undershoot * undershoot) * (times < _LENGTH)
 
 
 LOWEST, HIGHEST = HRF(2.5, 0.3, 10.5, 0), HRF(10, 1.6, 22, 0.6)
 
 
-def convolution(hrf: HRF, n_volumes: int, tr: float) -> np.ndarray:
-    """(volumes, volumes). Nothing was shown before the run."""
-    response = np.pad(hrf.sampled(tr), (0, n_volumes))[:n_volumes]
-    return toeplitz(response, np.zeros(n_volumes))
+def convolution(hrf: HRF, n_volumes: int, tr: float, start_time: float = 0) -> np.ndarray:
+    """(volumes, frames): what each frame adds to each volume. A lasting stimulus gives 1.
+
+    Frame j is shown at j·TR, and volume i is taken at `start_time` + i·TR. Nothing was shown
+    before the run.
+    """
+    lags = tr * np.arange(n_volumes)
+    total = hrf.at(np.arange(start_time % tr, _LENGTH, tr)).sum()
+    return toeplitz(hrf.at(start_time + lags) / total, hrf.at(start_time - lags) / total)
 
 
 def drift(n_volumes: int, tr: float) -> np.ndarray:

@@ -13,6 +13,7 @@ import torch
 
 _TAIL = -36.0  # the least exponent, so that no product of two profiles is a denormal float
 _SMALLEST = 1e-33
+_DIRECTIONS = 32  # in which the edge of the mapped field is found
 
 
 class Stimulus:
@@ -28,11 +29,13 @@ class Stimulus:
         known: dict[bytes, int] = {}
         terms, self.sequences = [], []
         for run in apertures:
+            sequence = []
             for frame in run:
                 if (key := frame.tobytes()) not in known:
                     terms += [(len(known), *term) for term in _outer_products(frame)]
                     known[key] = len(known)
-            self.sequences.append(np.array([known[frame.tobytes()] for frame in run]))
+                sequence.append(known[key])
+            self.sequences.append(np.array(sequence))
         frames, down, across = map(np.array, zip(*terms, strict=True))
         self.n_frames, self.extent, self.device = len(known), extent, device
         self.pixel = 2 * extent[0] / across.shape[1]
@@ -42,6 +45,20 @@ class Stimulus:
             self.tensor(sign * half * ((2 * np.arange(n)[:, None] + 1) / n - 1))
             for sign, half, n in zip((1, -1), extent, (across.shape[1], down.shape[1]), strict=True)
         ]
+        rows, columns = np.any([run.any(axis=0) for run in apertures], axis=0).nonzero()
+        # (pixels, 2): x and y of each pixel that some frame showed.
+        self.shown = torch.cat([self.positions[0][columns], self.positions[1][rows]], dim=1)
+        angles = np.linspace(0, 2 * np.pi, _DIRECTIONS, endpoint=False)
+        self._directions = self.tensor(np.array([np.cos(angles), np.sin(angles)]))
+        self._edge = (self.shown @ self._directions).amax(dim=0) + self.pixel / 2
+
+    def distance_outside(self, centres: torch.Tensor) -> torch.Tensor:
+        """(points,): how many degrees each centre (x, y) lies outside what the frames reached.
+
+        That field is taken to be convex, so a gap for the fixation point belongs to it. The
+        distance is negative inside.
+        """
+        return (centres @ self._directions - self._edge).amax(dim=1)
 
     def tensor(self, values: np.ndarray) -> torch.Tensor:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
@@ -91,11 +108,16 @@ class Stimulus:
 
 def _outer_products(frame: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Pairs (H,), (W,) that sum to the frame. None is negative, so nothing cancels."""
+    rows, columns = _equal_rows(frame), _equal_rows(np.ascontiguousarray(frame.T))
+    height, width = frame.shape
+    if len(rows) <= len(columns):
+        return [(np.bincount(group, minlength=height), frame[group[0]]) for group in rows]
+    return [(frame[:, group[0]], np.bincount(group, minlength=width)) for group in columns]
 
-    def by_rows(x: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        places: dict[bytes, list[int]] = {}
-        for k in np.flatnonzero(x.any(axis=1)).tolist():
-            places.setdefault(x[k].tobytes(), []).append(k)
-        return [(np.bincount(rows, minlength=len(x)), x[rows[0]]) for rows in places.values()]
 
-    return min(by_rows(frame), [(b, a) for a, b in by_rows(frame.T)], key=len)
+def _equal_rows(frame: np.ndarray) -> list[list[int]]:
+    """The indices of the rows that are not empty, grouped by their content."""
+    groups: dict[bytes, list[int]] = {}
+    for k in np.flatnonzero(frame.any(axis=1)).tolist():
+        groups.setdefault(frame[k].tobytes(), []).append(k)
+    return list(groups.values())

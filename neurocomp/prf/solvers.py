@@ -14,7 +14,8 @@ from neurocomp.prf.hrf import HIGHEST, HRF, LOWEST
 from neurocomp.prf.mapping import Stimulus
 from neurocomp.prf.session import Session, time_courses
 
-_SIZES = 0.025 * 2 ** (0.75 * np.arange(8))  # of the stimulus's larger half side
+SIZE_STEP = 2**0.75  # the ratio of one size on the grid to the one before
+_SIZES = 0.025 * SIZE_STEP ** np.arange(8)  # of the stimulus's larger half side
 _FINEST_STEP = 0.05  # of the same
 _LEAST_EXPONENT = 0.1
 _LEAST_COVERAGE = 0.01  # of a candidate, by the frame that covers most of it
@@ -60,22 +61,34 @@ def refine(
     return _descend(stimulus, operator, data, F.pad(found, (0, 1))) if compressive else found
 
 
+def linearise(
+    stimulus: Stimulus, operator: torch.Tensor, data: torch.Tensor, parameters: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+    """The best amplitude (voxels,), the residual (voxels, time), and the Jacobian J.
+
+    J is (voxels, parameters, time), with the amplitude projected out (Kaufman 1975).
+    """
+    columns = time_courses(stimulus.responses(parameters, derivatives=True), operator)
+    course, length = unit_length(columns[:, 0])
+    correlation = (course * data).sum(dim=1).clamp(min=0)
+    amplitude = correlation / length
+    slopes = columns[:, 1:] * amplitude[:, None, None]
+    slopes -= (slopes * course[:, None]).sum(dim=2, keepdim=True) * course[:, None]
+    return amplitude, data - correlation[:, None] * course, slopes
+
+
 def _descend(
     stimulus: Stimulus, operator: torch.Tensor, data: torch.Tensor, start: torch.Tensor
 ) -> torch.Tensor:
     """Levenberg-Marquardt for all voxels at once. No step that raises an error is taken."""
 
     def linearised(parameters: torch.Tensor, y: torch.Tensor) -> list[torch.Tensor]:
-        """The error, JᵀJ and Jᵀe, with the amplitude projected out (Kaufman 1975)."""
-        columns = time_courses(stimulus.responses(parameters, derivatives=True), operator)
-        p, length = unit_length(columns[:, :1])
-        amplitude = (p * y[:, None]).sum(dim=2, keepdim=True).clamp(min=0)
-        slopes = columns[:, 1:] * (amplitude / length[..., None])
-        slopes -= (slopes * p).sum(dim=2, keepdim=True) * p
-        residual = y[:, None] - amplitude * p
-        return [(residual**2).sum(dim=(1, 2)), slopes @ slopes.mT, (slopes * residual).sum(dim=2)]
+        """The error, JᵀJ and Jᵀe."""
+        _, residual, slopes = linearise(stimulus, operator, y, parameters)
+        gradient = (slopes * residual[:, None]).sum(dim=2)
+        return [(residual**2).sum(dim=1), slopes @ slopes.mT, gradient]
 
-    low, high = _bounds(stimulus, start.shape[1])
+    low, high = bounds(stimulus, start.shape[1])
     best, active = start.clone(), torch.arange(len(start), device=start.device)
     error, curvature, gradient = linearised(best, data)
     damping = torch.full_like(error, 1e-2)
@@ -123,7 +136,8 @@ def improve_hrf(session: Session, hrf: HRF, data: torch.Tensor, parameters: torc
     return HRF(*fit.x.tolist())
 
 
-def _bounds(stimulus: Stimulus, n: int) -> tuple[torch.Tensor, torch.Tensor]:
+def bounds(stimulus: Stimulus, n: int) -> tuple[torch.Tensor, torch.Tensor]:
+    """The lowest and the highest value of the first `n` parameters."""
     far = 2 * max(stimulus.extent)
     low = [-far, -far, math.log(stimulus.pixel / 2), math.log(_LEAST_EXPONENT)]
     return stimulus.tensor(np.array(low[:n])), stimulus.tensor(

@@ -295,16 +295,26 @@ def glm(result: Any) -> str:
 
 
 def prf_fit(result: Any) -> str:
-    n, compressive = result.hrf["n_voxels"], " with a compressive exponent (Kay et al., 2013)"
+    n_hrf_voxels, n_unsteady = result.hrf["n_voxels"], sum(result.n_unsteady)
+    exponent = " with a compressive exponent (Kay et al., 2013)" if result.model == "css" else ""
+    starts = [f"{x:g}" for x in dict.fromkeys(result.provenance.get("start_times", [0]))]
+    n_sized = result.flags.get("measured", 0) + result.flags.get("exponent", 0)
     return _paragraph(
-        "We fitted a Gaussian pRF (Dumoulin & Wandell, "
-        f"2008){compressive * (result.model == 'css')} to each of "
+        f"We fitted a Gaussian pRF (Dumoulin & Wandell, 2008){exponent} to each of "
         f"{result.n_fitted:,} voxels, from {_count(result.n_runs, 'detrended runs')} (TR "
-        f"{result.tr:g} s), by "
-        "a grid and "
-        "Levenberg-Marquardt refinement.",
-        f"One HRF was estimated from the {n:g} best voxels." if n else "The HRF was SPM's.",
-        result.n_runs > 1 and "R² was cross-validated between halves of the runs.",
+        f"{result.tr:g} s), by a grid and Levenberg-Marquardt refinement.",
+        n_unsteady and f"We left out {_count(n_unsteady, 'volumes')} before the steady state.",
+        starts != ["0"]
+        and f"Each volume counted as taken {' or '.join(starts)} s after its frame.",
+        result.confounds and f"We removed {_and(result.confounds)} from data and model alike.",
+        f"One HRF was estimated from the {n_hrf_voxels:g} best voxels."
+        if n_hrf_voxels
+        else "The HRF was SPM's.",
+        math.isfinite(result.median_cv_r2) and "R² was cross-validated between halves of the runs.",
+        result.flags
+        and "We report a centre where the fit beat autocorrelated noise and located it within the "
+        f"mapped field ({_count(n_sized + result.flags['size'], 'voxels')}), and a size where "
+        f"the standard error of its logarithm was also under 0.5 ({n_sized:,}).",
     )
 
 

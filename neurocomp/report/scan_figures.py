@@ -11,31 +11,38 @@ from neurocomp.rsa.comparators import METRICS
 from neurocomp.workflows.prf_fit import GOOD_R2, PRFFitResult
 from neurocomp.workflows.searchlight import SearchlightResult
 
-_FEWEST_SHOWN = 20
+_FEWEST_GOOD = 20  # voxels; with fewer, every measured one is shown
 _MOST_SHOWN = 5000
 _MOST_PANELS = 6
 _BINS = 6
 
 
 def plot_prfs(result: PRFFitResult, ax: Axes | None = None) -> Figure:
-    """Visual-field coverage, and size against eccentricity, of the well-fitted voxels."""
-    prfs, r2 = result.prfs, np.nan_to_num(result.prfs["r2"], nan=-1)
-    n = min(max(result.n_good, min(_FEWEST_SHOWN, result.n_fitted)), _MOST_SHOWN)
-    best = np.argsort(-r2)[:n]
-    x, y, size = prfs["x"][best], prfs["y"][best], prfs["sigma"][best]
-    size = size / np.sqrt(prfs["exponent"][best]) if "exponent" in prfs else size
+    """Visual-field coverage, and size against eccentricity, of the well-measured voxels."""
+    prfs, r2 = result.prfs, result.prfs["r2"]
+    size = prfs.get("effective_size", prfs["sigma"] / np.sqrt(prfs.get("exponent", 1)))
+    is_shown, which = np.isfinite(prfs["x"]), "with a measured centre"
+    if np.sum(is_good := is_shown & (r2 > GOOD_R2)) >= _FEWEST_GOOD:
+        is_shown, which = is_good, f"{which} and R² above {GOOD_R2}"
+    shown = np.flatnonzero(is_shown)[np.argsort(-r2[is_shown])][:_MOST_SHOWN]
+    sized = shown[np.isfinite(size[shown])]
+
     figure = canvas(ax, 11, 4.8)
     left, right = figure.subplots(1, 2, width_ratios=[1.25, 1])
-    _coverage(left, x, y, size, result.extent)
-    rois = [prfs["roi"][k] for k in best] if "roi" in prfs else ["all"] * n
-    _sizes(axes(right, 0, 0), np.hypot(x, y), size, rois, 1.25 * max(result.extent))
+    _coverage(left, prfs["x"][shown], prfs["y"][shown], size[shown], result.extent)
+    rois = [prfs["roi"][k] for k in sized] if "roi" in prfs else ["all"] * len(sized)
+    eccentricity = np.hypot(prfs["x"][sized], prfs["y"][sized])
+    _sizes(axes(right, 0, 0), eccentricity, size[sized], rois, 1.25 * max(result.extent))
     right.set_ylabel("Size, σ / √n (°)" if "exponent" in prfs else "Size, σ (°)")
-    which = f"with R² above {GOOD_R2}" if n == result.n_good else "that fit best"
-    caption = (
-        f"The {n} voxels {which}. Coverage is the mean of their pRFs, each with a peak of 1. "
-        "Dots: centres. Dashed: the apertures' edge. Lines: medians in bins of equal count."
-    )
-    return captioned(right, [caption])
+    best = "best " if len(shown) < is_shown.sum() else ""
+    caption = [
+        f"The {len(shown):,} {best}voxels {which}, of {result.n_fitted:,}. Coverage is the mean of "
+        "their pRFs, each with a peak of 1. Dots: centres. Dashed: the apertures' edge. Lines: "
+        "medians in bins of equal count."
+    ]
+    if n_unsized := len(shown) - len(sized):
+        caption.append(f"Crosses: {n_unsized:,} centres whose size was not measured.")
+    return captioned(right, caption)
 
 
 def plot_searchlight(result: SearchlightResult, ax: Axes | None = None) -> Figure:
@@ -83,11 +90,17 @@ def _coverage(
     ax: Axes, x: np.ndarray, y: np.ndarray, size: np.ndarray, extent: tuple[float, float]
 ) -> None:
     w, h = 1.25 * np.array(extent)
+    has_size = np.isfinite(size)
+    ax.plot(x[~has_size], y[~has_size], "x", color="white", ms=3, mew=0.5, rasterized=True)
+    x, y, size = x[has_size], y[has_size], size[has_size]
     across, up = (
         np.exp(-np.minimum(((np.linspace(-half, half, 200)[:, None] - centre) / size) ** 2, 99) / 2)
         for half, centre in [(w, x), (h, y)]
     )
-    image = ax.imshow(up @ across.T / len(x), origin="lower", extent=(-w, w, -h, h), vmin=0)
+    coverage = up @ across.T / max(len(x), 1)
+    image = ax.imshow(
+        coverage, origin="lower", extent=(-w, w, -h, h), vmin=0, vmax=coverage.max() or 1
+    )
     ax.plot(x, y, "o", color="white", ms=1.5, mew=0, alpha=0.8, rasterized=True)
     edge = Rectangle((-extent[0], -extent[1]), 2 * extent[0], 2 * extent[1], fill=False)
     ax.add_patch(edge).set(edgecolor="white", linestyle="--", linewidth=0.8)
@@ -104,6 +117,7 @@ def _sizes(
         bins = np.array_split(points[points[:, 0].argsort()], min(_BINS, len(points)))
         medians = np.transpose([np.median(some, axis=0) for some in bins])
         ax.plot(*medians, color=colour(k), linewidth=2, label=f" {literal(area)}")
-    ax.set(xlim=(0, farthest), ylim=(0, 1.3 * np.quantile(size, 0.97)), xlabel="Eccentricity (°)")
+    largest = 1.3 * np.quantile(size, 0.97) if len(size) else 1
+    ax.set(xlim=(0, farthest), ylim=(0, largest), xlabel="Eccentricity (°)")
     if areas and areas != ["all"]:
         ax.legend(frameon=False, fontsize=9)

@@ -1,24 +1,31 @@
 """`neurocomp prf-fit`: pRFs from mapping runs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurocomp.data.acquisitions import for_each_run, open_runs, refuse_copies
+from neurocomp.data.acquisitions import confounds_of_runs, for_each_run, open_runs, refuse_copies
 from neurocomp.data.apertures import load_apertures
+from neurocomp.data.bold import omission_notes
 from neurocomp.data.cache import digest
 from neurocomp.data.grids import Voxels
-from neurocomp.errors import InputError, choose, require_positive
+from neurocomp.errors import InputError, choose, listing, require_positive
 from neurocomp.networks.settings import device_name
+from neurocomp.prf.flags import Flag
 from neurocomp.progress import Progress, silent
 from neurocomp.workflows.cluster import connect
 from neurocomp.workflows.provenance import provenance
 from neurocomp.workflows.result import Result
 
+if TYPE_CHECKING:
+    from neurocomp.prf.fitting import Fit
+
 GOOD_R2 = 0.5  # for the summary and the figure
 MAX_VALUES = 2_000_000_000  # volumes × voxels, over all runs
 _FEWEST_VOLUMES = 20
+_FEWEST_FREE = 8  # volumes of a run, beyond those that its drift and confounds take up
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,18 +33,23 @@ class PRFFitResult(Result):
     model: str
     n_runs: int
     n_voxels: int
-    n_fitted: int  # the others are constant or not finite
+    n_fitted: int  # the others are constant, dark or not finite
     n_good: int  # with an R² above GOOD_R2
     median_r2: float
-    median_cv_r2: float
+    median_cv_r2: float  # NaN unless the runs can be split into halves that each map the field
     tr: float
     extent: tuple[float, float]  # half the apertures' width and height, in degrees
     hrf: dict[str, float]
+    flags: dict[str, int] = field(default_factory=dict)  # how many voxels have each `Flag`
+    confounds: list[str] = field(default_factory=list)
+    n_unsteady: list[int] = field(default_factory=list)  # the first volumes that each run lost
     notes: list[str]
     provenance: dict[str, Any] = field(repr=False)
     prfs: dict[str, Any] = field(repr=False)  # the columns of prfs.csv; `prfs=` takes it
     grid_r2: np.ndarray = field(repr=False)  # before refinement
     place: Voxels | None = field(repr=False)
+    # Where the optimiser stopped, even if that is no measurement: x, y, sigma and exponent.
+    unchecked: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
 
 
 def run_prf_fit(
@@ -45,7 +57,10 @@ def run_prf_fit(
     *,
     apertures: Any,
     radius: float,
+    confounds: Any = None,
+    regress: str | Sequence[str] | None = None,
     tr: float | None = None,
+    start_time: float | None = None,
     mask: Any = None,
     model: str = "gaussian",
     hrf: str = "estimate",
@@ -57,7 +72,8 @@ def run_prf_fit(
     """Fit a pRF to every voxel.
 
     The options are those of `neurocomp prf-fit --help`. `bold` also takes arrays (time, voxels),
-    and `apertures` arrays (time, H, W). Both take a list with one for each run.
+    `apertures` arrays (time, H, W), and `confounds` DataFrames. Each takes a list with one for
+    each run.
     """
     model, hrf = (
         choose("model", model, ("gaussian", "css")),
@@ -81,28 +97,40 @@ def run_prf_fit(
                 f"Each volume needs one, and a run {_FEWEST_VOLUMES} or more. Arrays are "
                 "(time, voxels) and, unless --aperture-axes says otherwise, (time, H, W)."
             )
+    regressors, confound_names = confounds_of_runs(runs, files, confounds, regress)
+    starts = [run.start(start_time) for run in runs.runs]
 
     from neurocomp.networks.devices import exact_arithmetic, pick_device
     from neurocomp.prf.fitting import fit_runs
     from neurocomp.prf.mapping import Stimulus
+    from neurocomp.prf.session import MappingRun
 
     where = pick_device(device)
-    values: list[np.ndarray] = []
-    for run in runs.runs:
-        progress("Reading runs", len(values), len(runs.runs))
-        values.append(run.read().values)
-    progress("Reading runs", len(values), len(values))
-    refuse_copies(files, hashes := [*map(digest, values)])
-    if not np.isfinite([x[0] for x in values]).all(axis=0).any():
+    mapping: list[MappingRun] = []
+    is_dark = []
+    for run, start, nuisance in zip(runs.runs, starts, regressors, strict=True):
+        progress("Reading runs", len(mapping), len(runs.runs))
+        scan = run.read()
+        is_dark.append(scan.is_dark)
+        mapping.append(MappingRun(scan.values, runs.tr, start, scan.n_unsteady, nuisance))
+        if run.n_volumes - mapping[-1].nuisance.shape[1] < _FEWEST_FREE:
+            raise InputError(
+                f"Drift and {nuisance.shape[1]} confounds leave too little of the {run.n_volumes} "
+                f"volumes of {run.name} to fit. Choose fewer, with --regress."
+            )
+    progress("Reading runs", len(mapping), len(mapping))
+    refuse_copies(files, hashes := [digest(run.bold) for run in mapping])
+    if not np.isfinite([run.bold[0] for run in mapping]).all(axis=0).any():
         raise InputError("Every voxel is constant or has missing values.")
     extent = radius, radius * aspects[0]
     with connect(cluster) as workers, exact_arithmetic(where):
         stimulus = Stimulus(frames, extent, where)
-        fit = fit_runs(
-            values, stimulus, runs.tr, model == "css", hrf == "estimate", progress, workers.map
-        )
+        fit = fit_runs(mapping, stimulus, model == "css", hrf == "estimate", progress, workers.map)
 
-    fitted, notes = np.isfinite(fit.r2), [*runs.notes, *(areas.notes if areas else ())]
+    fitted, n_unsteady = np.isfinite(fit.r2), [run.n_unsteady for run in mapping]
+    run_names = [run.name for run in runs.runs]
+    notes = [*runs.notes, *(areas.notes if areas else ())]
+    notes += omission_notes(run_names, n_unsteady, is_dark) + _design_notes(fit, run_names)
     if hrf == "estimate" and not fit.hrf_voxels:
         notes.append("No voxel fits well enough to estimate the HRF from, so it is SPM's.")
     if aspects[0] > 1:
@@ -121,16 +149,19 @@ def run_prf_fit(
     extras = {
         "cv_r2": fit.cv_r2,
         "exponent": fit.exponent if model == "css" else None,
+        "effective_size": fit.effective_size if model == "css" else None,
+        "size_bound": fit.size_bound,
         "amplitude": fit.amplitude,
         "eccentricity": np.hypot(fit.x, fit.y),
         "angle": np.degrees(np.arctan2(fit.y, fit.x)) % 360,
     }
     columns |= {name: x[rows] for name, x in extras.items() if x is not None}
+    columns["flag"] = np.take([flag.label for flag in Flag], fit.flag[rows]).tolist()
     columns |= {"grid": [str(place.grid)] * len(rows)} if place else {}
     columns |= {"subject": [identity.subject] * len(rows)} if identity.subject else {}
     return PRFFitResult(
         model=model,
-        n_runs=len(values),
+        n_runs=len(mapping),
         n_voxels=runs.n_voxels,
         n_fitted=int(fitted.sum()),
         n_good=int(np.sum(fit.r2 > GOOD_R2)),
@@ -139,11 +170,38 @@ def run_prf_fit(
         tr=runs.tr,
         extent=extent,
         hrf={**fit.hrf._asdict(), "n_voxels": fit.hrf_voxels},
+        flags={flag.label: int(np.sum(fit.flag == flag)) for flag in Flag},
+        confounds=confound_names,
+        n_unsteady=n_unsteady,
         notes=notes,
         provenance=provenance(
-            device=str(where), hashes={"bold": digest(*hashes), "apertures": digest(*frames)}
+            device=str(where),
+            start_times=starts,
+            halves=fit.halves and [[run_names[k] for k in half] for half in fit.halves],
+            hashes={
+                "bold": digest(*hashes),
+                "apertures": digest(*frames),
+                "confounds": digest(*regressors),
+            },
         ),
         prfs=columns,
         grid_r2=fit.grid_r2[rows],
         place=place,
+        unchecked={name: x[rows] for name, x in fit.unchecked.items()},
     )
+
+
+def _design_notes(fit: "Fit", run_names: list[str]) -> list[str]:
+    """What the apertures cannot give, whatever the data."""
+    notes = []
+    if not fit.can_locate:
+        notes.append(
+            "These apertures do not fix both x and y, so no pRF is reported. Give wedges and "
+            "rings together, or bars of two or more orientations."
+        )
+    if len(run_names) > 1 and not fit.halves:
+        notes.append(
+            f"There is no cv_r2: {listing(run_names, 4)} cannot be split into halves that each "
+            "map the field. Cross-validation needs, for example, two runs of each kind of aperture."
+        )
+    return notes

@@ -93,7 +93,7 @@ def _prfs(path: Path) -> dict[str, Any]:
     table = pd.read_csv(path, dtype=str, keep_default_na=False).drop(columns="format_version")
     columns: dict[str, Any] = {}
     for name, cells in table.items():
-        if name in ("voxel", "roi", "grid"):
+        if name in ("voxel", "roi", "flag", "grid", "subject"):
             columns[name] = [*cells]
         else:
             columns[name] = cells.replace("", "nan").to_numpy(float)
