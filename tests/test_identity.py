@@ -385,6 +385,8 @@ def test_the_groups_mean_is_no_subject():
         rsa(brain=np.vstack([VALUES, VALUES.mean(axis=0)]))
     with pytest.raises(InputError, match="identical"):
         rsa(brain=[VALUES[0], np.float32(VALUES[0]), VALUES[1]])
+    with pytest.raises(InputError, match="identical"):
+        rsa(responses=[volume(f"sub-01_run-{k}.nii", BETAS[0]) for k in (1, 2)])
 
 
 def test_regions_and_times_under_other_names():
@@ -393,6 +395,8 @@ def test_regions_and_times_under_other_names():
     for brain in ("a.npz", "b.npz:rdms", rdm_files("EVCrdm ITrdm"), rdm_files("x_0.1s x_0.2s")):
         with pytest.raises(InputError, match=r"not subjects|--brain-axis"):
             rsa(brain=brain)
+    with pytest.raises(InputError, match="--brain-axis"):
+        rsa(brain=pd.DataFrame(VALUES[:3].T, columns=[0, 50, 100]))
     np.testing.assert_array_equal(load_rdms("a.npz:IT").values, VALUES[1:2])
     savemat("c.mat", {"hippocampus": BETAS[0], "amygdala": BETAS[1]})
     with pytest.raises(InputError, match="could be subjects, or regions"):
@@ -412,6 +416,7 @@ def named(names):
 
 @pytest.mark.parametrize("masks", ["ann_mask bob_mask", "annV1 bobV1", "V1_ann_z3 V1_bob_z2"])
 def test_a_name_finds_its_mask_among_other_differences(masks):
+    assert join(named("s8wrbetas"), named("sub-01_mask"), "--mask")
     partners = join(named("ann_2020_betas bob_2021_betas"), named(masks)[::-1], "--mask")
     assert [x.name for x in partners] == masks.split()
 
@@ -438,6 +443,10 @@ def test_another_persons_mask_is_refused(data, masks):
         ("P01/run1 P02/run2", "never pooled"),
         ("ann_run-1 bob_run-1", "two people"),
         ("raw/sub-01_run-1_bold clean/sub-01_run-1_bold_smoothed", "two versions"),
+        ("ann/func/bold bob/func/bold", "two people"),
+        ("run1 swrun1", "two versions"),
+        ("001/f 002/f", None),
+        ("runA/f runB/f", None),
         ("bars_run-1 wedges_run-1", None),
         ("sub-01_dir-AP_run-1 sub-01_dir-PA_run-1", None),
         ("sub-01/pre/run1 sub-01/post/run1", None),

@@ -25,6 +25,9 @@ from neurocomp.errors import InputError, about, listing
 
 # Files that differ only in these BIDS entities are versions of one measurement.
 _VERSION = re.compile(r"_(desc|echo|part|rec|res|space)-[a-z0-9]+", re.IGNORECASE)
+# SPM puts a letter in front of a name at each step, so run1.nii becomes swrun1.nii.
+_SPM_PREFIX = re.compile(r"([aruw]|s\d*)+")
+_RUN_MARK = re.compile(r"\d+|run[_ ]?[a-z](?![a-z])", re.IGNORECASE)
 # Runs that share a number are distinct if their names differ in these.
 _ACQUISITION = re.compile(r"(?<![a-z])(?:acq|ce|dir)-[a-z0-9]+", re.IGNORECASE)
 _STIMULUS = re.compile(r"(multi)?bars?|wedges?|rings?|sweeps?|polar|ecc(en)?|c?cw|expand|contract")
@@ -107,31 +110,39 @@ def _refuse_runs_of_one_number(runs: Sequence[Source]) -> None:
     """Two files of run 1 are of two people, as ann_run-1 and bob_run-1, or two versions of it."""
     seen: dict[Hashable, Source] = {}
     for run in runs:
-        if not run.path or not run.identity.run:
+        if not run.path or (run.identity.subject and not run.identity.run):
             continue
         # Within one subject's folder, subfolders such as pre and post may well be sessions.
         is_named = identity_of_name(run.title).subject or not run.identity.subject
         key = (
             *map(run.identity.key, ("session", "task", "run")),
+            # Without a stated run, the file's name and the numbers of its folders stand for one.
+            None if run.identity.run else (run.title, *_RUN_MARK.findall(run.name)),
             *_ACQUISITION.findall(run.title),
             *filter(_STIMULUS.fullmatch, words_of(run.name)),
             None if is_named else folder_key(run.path),
         )
         if (first := seen.setdefault(key, run)) is not run:
             raise InputError(
-                f"{first.name} and {run.name} are both {run.identity.run}, so they may be of two "
+                f"{first.name} and {run.name} are named for one run, so they may be of two "
                 "people, or two versions of one run. Give one. If they are distinct runs of one "
                 "person, name them for their sessions or tasks, as in ses-2 or task-faces."
             )
 
 
 def _refuse_versions(files: Sequence[Source]) -> None:
+    """Refuse names that differ only in how the run was processed, as BIDS or SPM marks that."""
     seen: dict[str, Source] = {}
+    by_path = {file.path: file for file in files if file.path}
     for file in files:
-        if (
-            file.identity.subject
-            and (first := seen.setdefault(_VERSION.sub("", file.name), file)) is not file
-        ):
+        first = file
+        if file.identity.subject:
+            first = seen.setdefault(_VERSION.sub("", file.name), file)
+        if file.path and (prefix := _SPM_PREFIX.match(file.path.name)):
+            cuts = range(1, prefix.end() + 1)
+            originals = (by_path.get(file.path.parent / file.path.name[k:]) for k in cuts)
+            first = next(filter(None, originals), first)
+        if first is not file:
             raise InputError(
                 f"{first.name} and {file.name} are two versions of one run. Give one of them."
             )

@@ -14,8 +14,9 @@ import numpy as np
 from neurocomp.data.sources import Source
 from neurocomp.errors import InputError, listing
 
-# Codes such as S01 and P7. Within a name, p05 is more often a threshold, and s3 is a common folder.
-_CODE_IN_FILE = re.compile(r"(?:(?<![a-z0-9])s|^(?:pp?|vp))(\d+)(?!\d)", re.IGNORECASE)
+# Codes such as S01 and P7. Within a name, p05 is more often a threshold. In s8wrun1, s8 is SPM's
+# smoothing, and s3 is a common folder.
+_CODE_IN_FILE = re.compile(r"(?i:(?<![a-z0-9])s|^(?:pp?|vp))(\d+)(?![\da-z])")
 _CODE_AS_FOLDER = re.compile(r"(?:[SP]|(?:s|pp?|vp)(?=0))(\d+)")
 _PARTS = re.compile(
     r"(?<![a-z0-9])((scan|half|split|part|block|rep|repeat|fold|layer|tp?|bin|window)[_ -]?\d+"
@@ -46,11 +47,19 @@ def require_people(names: Sequence[str], advice: str) -> None:
         groups["rest", _PARTS.sub("", name)].append(name)
         if code := code_in(name):
             groups["code", name[: name.rindex(code[0])] + code[0]].append(name)
-    if alike := next((x for x in groups.values() if len(x) > 1), None) or _crossed(names):
+    alike = next((x for x in groups.values() if len(x) > 1), None)
+    if alike := alike or _crossed(names) or _latencies(names):
         raise InputError(
             f"By their names, {listing((x.removeprefix('/') for x in alike), 4)} may not each be "
             f"another subject. Name them for what they are, as in sub-01_ses-1. {advice}".strip()
         )
+
+
+def _latencies(names: Sequence[str]) -> list[str]:
+    """The names, if they run from 0 in steps of 5 or more, as milliseconds do."""
+    numbers = sorted(int(x) for x in names if x.isdecimal())
+    is_steady = len(numbers) == len(names) > 2 and len({*np.diff(numbers)}) == 1
+    return [*names] if is_steady and numbers[0] == 0 and numbers[1] >= 5 else []
 
 
 def _crossed(names: Sequence[str]) -> list[str]:
@@ -79,7 +88,7 @@ def refuse_group_files(sources: Sequence[Source]) -> None:
         x.name
         for x in sources
         if x.path and not x.is_keyed and not x.identity.subject
-        if _OF_A_GROUP.intersection(words_of(x.title))
+        if _OF_A_GROUP.intersection(words_of(x.title)) or "sub-all" in x.title
     ]
     if 0 < len(of_group) < len(sources):
         raise InputError(

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neurocomp.data.alignment import label_keys, positions
+from neurocomp.data.cache import digest
 from neurocomp.data.images import counting_labels
 from neurocomp.data.patterns import patterns_of
 from neurocomp.data.responses import Responses
@@ -29,8 +30,10 @@ def pooled(parts: Mapping[Source, Responses], labels: tuple[str, ...] | None) ->
     """
     if len(parts) == 1:
         return next(iter(parts.values()))
-    trials = {}
+    trials, seen = {}, dict[str, Source]()
     for source, part in parts.items():
+        if source.path and (first := seen.setdefault(digest(part.values), source)) is not source:
+            raise InputError(f"{first.name} and {source.name} are identical. Give one of them.")
         with about(source.name):
             trials[source.name] = _with_images(part, labels)
     return _stacked(_on_common_voxels([*trials.values()], [*trials]))
