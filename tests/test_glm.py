@@ -1,11 +1,14 @@
+from unittest.mock import patch
+
 import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from nilearn.glm.first_level import FirstLevelModel
+from nilearn.glm.first_level import FirstLevelModel, make_first_level_design_matrix
 from PIL import Image
 
 from neurocomp import InputError, run_glm, run_rsa
+from neurocomp.glm import fitting
 from notebooks.simulation import (
     AFFINE,
     bars,
@@ -56,17 +59,36 @@ def files(tmp_path, rng, amplitudes):
     return session(tmp_path, rng, amplitudes)
 
 
+def t_as_in_nilearn(**options):
+    """t-values without the correction of the AR(1) coefficient, which nilearn does not make."""
+    with patch.object(
+        fitting._Model, "_expected_autocorrelations", return_value=fitting._COEFFICIENTS
+    ):
+        return run_glm(**options).responses.values
+
+
 @pytest.mark.filterwarnings("ignore")
 def test_t_values_follow_nilearns_own_model(files):
     everywhere = nib.Nifti1Image(np.ones(SHAPE, np.uint8), AFFINE)
-    model = FirstLevelModel(TR, hrf_model="spm", high_pass=1 / 128, mask_img=everywhere)
-    events = [pd.read_csv(x, sep="\t").replace("constant", "c") for x in files["events"]]
-    model.fit(files["bold"], events, [pd.read_csv(x, sep="\t")[MOTION] for x in files["confounds"]])
+    # With so little noise, nilearn's default steps of 40 ms would add to the residuals.
+    designs = [
+        make_first_level_design_matrix(
+            TR * np.arange(N_VOLUMES, dtype=float),
+            pd.read_csv(events, sep="\t").replace("constant", "c"),
+            hrf_model="spm",
+            high_pass=1 / 128,
+            add_regs=pd.read_csv(confounds, sep="\t")[MOTION],
+            oversampling=400,
+        )
+        for events, confounds in zip(files["events"], files["confounds"], strict=True)
+    ]
+    model = FirstLevelModel(mask_img=everywhere).fit(files["bold"], design_matrices=designs)
     result = run_glm(**files)
     expected = model.compute_contrast(["cat", "cat"], output_type="stat").get_fdata().ravel()
     assert result.confounds == MOTION and result.images == ("cat", "constant", "dog-1", "émeu")
     # nilearn underestimates the noise's autocorrelation, so its t-values are somewhat too large.
-    np.testing.assert_allclose(result.responses.values[0], 0.92 * expected, rtol=0.08)
+    assert 0.85 < np.median(result.responses.values[0] / expected) < 1
+    np.testing.assert_allclose(t_as_in_nilearn(**files)[0], expected, rtol=0.03)
 
 
 def test_betas_are_the_planted_percent_changes(files, amplitudes):

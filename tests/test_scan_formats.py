@@ -70,9 +70,10 @@ def block_response(times, onsets, duration):
 
 
 def write_run(folder, times, sidecar):
-    """A simulated run in which a gives 2% and b 1%. Its header states a wrong TR of 1 s."""
+    """A simulated run in which a peaks at 2% and b at 1%. Its header states a wrong TR of 1 s."""
     onsets = np.arange(5, times[-1] - 30, 23.0)
     signal = 2 * block_response(times, onsets[::2], 4) + block_response(times, onsets[1::2], 4)
+    signal /= block_response(np.arange(0, 20, 0.01), np.zeros(1), 4).max()
     noise = np.random.default_rng(0).normal(0, 0.01, (2, 2, 2, len(times)))
     image = nib.Nifti1Image((100 + signal - signal.mean() + noise).astype("f4"), np.eye(4))
     image.header.set_xyzt_units("mm", "sec")
