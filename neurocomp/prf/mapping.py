@@ -75,12 +75,9 @@ class Stimulus:
             )
             for axis, factor in enumerate(self.factors)
         )
-        terms = a * b[:, :1]
-        r = terms.new_zeros(self.n_frames, *terms.shape[1:]).index_add_(0, self.frames, terms)
+        r = self._sum_by_frame(a * b[:, :1])
         if derivatives:
-            by_y = (
-                r[:, 1:].new_zeros(r[:, 1:].shape).index_add_(0, self.frames, a[:, :1] * b[:, 1:])
-            )
+            by_y = self._sum_by_frame(a[:, :1] * b[:, 1:])
             r = torch.stack([r[:, 0], r[:, 1], by_y[:, 0], r[:, 2] + by_y[:, 1]], dim=1)
         if parameters.shape[1] == 3:
             return r
@@ -94,6 +91,13 @@ class Stimulus:
         """(voxels,): the response to a frame of ones."""
         across, down = (self._profiles(parameters, axis, False).sum(dim=(0, 1)) for axis in (0, 1))
         return (across * down) ** (parameters[:, 3].exp() if parameters.shape[1] > 3 else 1)
+
+    def _sum_by_frame(self, terms: torch.Tensor) -> torch.Tensor:
+        """(terms, ...) -> (frames, ...): the sum of the terms that belong to each frame."""
+        sums = terms.new_zeros(self.n_frames, *terms.shape[1:])
+        if terms.is_cuda:  # There, `index_add_` adds in another order in every run.
+            return sums.index_put_((self.frames,), terms, accumulate=True)
+        return sums.index_add_(0, self.frames, terms)
 
     def _profiles(self, parameters: torch.Tensor, axis: int, derivatives: bool) -> torch.Tensor:
         """(pixels, 1 or 3, voxels): the Gaussian, 1 at its nearest pixel; by centre; by ln σ."""
