@@ -119,10 +119,10 @@ def test_each_layer_stands_beside_its_rsa_score(real_data):
     real_data("kriegeskorte92", "cichy92")
     models = ["allcnn_invariant", "prf:luminance"]
     result = run_invariance(models, against="cichy92", input_size=32)
-    rsa = run_rsa(models, dataset="cichy92", input_size=32, bootstrap=0)
-    for profile, model in zip(result.profiles, rsa.models, strict=True):
-        assert [x.tau_a for x in profile.layers[1:]] == pytest.approx(
-            [x.score for x in model.layers]
+    for center, column in (("none", "tau_a"), ("units", "tau_a_centered")):
+        rsa = run_rsa(models, dataset="cichy92", input_size=32, bootstrap=0, center=center)
+        np.testing.assert_allclose(
+            result.to_frame().query("layer != 'pixels'")[column], rsa.to_frame("layers").score
         )
     line = invariance_figures.plot_against_brain(result).lines[0]
     assert [*line.get_xdata()] == [layer.score for layer in result.layers]

@@ -22,34 +22,43 @@ def meaning(result: InvarianceResult) -> str:
 
 def show(result: InvarianceResult) -> Group:
     parts = [part for profile in result.profiles for part in _profile(result, profile)]
-    lines = [meaning(result)] + [f"τ_A is each layer's with {result.against}."] * bool(
-        result.against
-    )
+    lines = [meaning(result)]
+    if result.against:
+        lines.append(f"τ_A is each layer's with {result.against}.")
+    if result.has_centered_scores:
+        lines.append("Centred: τ_A with each unit's mean over images removed.")
     return Group(*parts[1:], *notes([*lines, *result.notes, *result.caveats]))
 
 
 def _profile(result: InvarianceResult, profile: Profile) -> list[RenderableType]:
     of_units, rows = result.top is not None, []
     digits = 1 if of_units else 3
+    tau_fields = {"τ_A": "tau_a"} if result.against else {}
+    if result.has_centered_scores:
+        tau_fields["Centred"] = "tau_a_centered"
     for x in profile.layers:
         score, low, median, high = (f"{value:.{digits}f}" for value in (x.score, *x.quartiles))
         cells = [score, median, f"{low} to {high}"] if x.n_scored else ["constant", "", ""]
         units = [f"{x.n_scored:,}", f"{x.n_dead:,}"] * of_units
-        rows.append([x.name, *cells, *units, *[number(x.tau_a)] * bool(result.against)])
+        taus = [number(getattr(x, name)) for name in tau_fields.values()]
+        rows.append([x.name, *cells, *units, *taus])
     columns = ["Layer", "Score", "Median", "Quartiles", *["Units", "Dead"] * of_units]
     stimuli = {"augmentation": "images", "grating": "gratings", "video": "patches"}[result.test]
     return [
         "",
         heading(f"{profile.model}: {profile.transformation}, {profile.n_stimuli:,} {stimuli}\n"),
-        table([*columns, *["τ_A"] * bool(result.against)], rows),
+        table([*columns, *tau_fields], rows),
     ]
 
 
 def tables(result: InvarianceResult) -> Tables:
     keys = ["model", "transformation", "layer"]
     layers = [([p.model, p.transformation, x.name], x) for p in result.profiles for x in p.layers]
-    columns = ["score", "quartile_1", "median", "quartile_3", "n_scored", "n_dead", "tau_a"]
-    rows = ([*key, x.score, *x.quartiles, x.n_scored, x.n_dead, x.tau_a] for key, x in layers)
+    fields = ["n_scored", "n_dead", "tau_a", "tau_a_centered"]
+    columns = ["score", "quartile_1", "median", "quartile_3", *fields]
+    rows = (
+        [*key, x.score, *x.quartiles, *(getattr(x, name) for name in fields)] for key, x in layers
+    )
     yield ("layers", keys + columns, rows)
     values = (
         [*key, item, value]

@@ -79,14 +79,17 @@ def plot_class_rdm(result: InvarianceResult, profile: Profile, ax: Axes | None =
 def plot_against_brain(
     result: InvarianceResult, transformation: str | None = None, ax: Axes | None = None
 ) -> Axes:
-    """A dot a layer, which grows with its depth."""
+    """A dot a layer, which grows with its depth. An open diamond is the centred layer's τ_A."""
     if not result.against:
         raise InputError('This figure needs a result with `against`, such as "cichy92".')
     ax, profiles = axes(ax, 7, 4.4), _under(result, transformation)
     for k, profile in enumerate(profiles):
         x, y = np.array([(layer.score, layer.tau_a) for layer in profile.layers]).T
         ax.plot(x, y, color=colour(k), linewidth=0.7, alpha=0.5)
-        ax.scatter(x, y, np.linspace(6, 70, len(x)), colour(k), label=literal(profile.model))
+        sizes = np.linspace(6, 70, len(x))
+        ax.scatter(x, y, sizes, colour(k), label=literal(profile.model))
+        centered = [layer.tau_a_centered for layer in profile.layers]
+        ax.scatter(x, centered, sizes / 2, marker="D", facecolors="none", edgecolors=colour(k))
     ax.set(
         xlabel=f"{_label(result)}: {profiles[0].transformation}",
         ylabel=f"Kendall $\\tau_A$ with {result.against}",
@@ -106,9 +109,11 @@ def figures(result: InvarianceResult, meaning: str) -> dict[str, Figure]:
             f"Dots are scores; boxes span the quartiles over {over}, and whiskers 5% to 95%.",
         )
     ]
-    panels += [("against_brain", plot_against_brain, "Deeper layers have larger dots.")] * bool(
-        result.against
-    )
+    if result.against:
+        caption = "Deeper layers have larger dots."
+        if result.has_centered_scores:
+            caption += " Diamonds: τ_A of centred features."
+        panels.append(("against_brain", plot_against_brain, caption))
     found = {}
     for name, plot, caption in panels:
         grid = new_figure(8.5, 0.7 + 3.3 * len(changes)).subplots(len(changes), squeeze=False)

@@ -153,6 +153,8 @@ def invariance(result: Any) -> str:
             f"it most, over its global rate, averaged over a layer's top {result.top:.0%} of units."
         )
     against = f"Each layer's RDM was compared with {result.against} by Kendall's τ_A."
+    if result.has_centered_scores:
+        against += " The centred scores repeat that with each unit's mean over images removed."
     return _paragraph(test, _networks(origin), result.against and against)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from neurocomp.data.classes import load_labelled
 from neurocomp.data.datasets import load_brain
 from neurocomp.data.images import Images, ImageSource
+from neurocomp.data.rdms import RDMs
 from neurocomp.data.sources import as_list
 from neurocomp.data.subjects import distinct
 from neurocomp.data.video import load_video
@@ -46,6 +47,7 @@ class LayerInvariance:
     n_scored: int  # images or units
     n_dead: int  # units that are constant, and so left out
     tau_a: float = np.nan  # of its RDM with the brain's, on average over subjects
+    tau_a_centered: float = np.nan  # the same, with each unit's mean over images removed
     values: np.ndarray = field(repr=False)  # each image's or unit's score
 
 
@@ -73,6 +75,11 @@ class InvarianceResult(Result):
     caveats: list[str]
     provenance: dict[str, Any] = field(repr=False)
     images: tuple[str, ...] = field(repr=False)
+
+    @property
+    def has_centered_scores(self) -> bool:
+        """False without `against`, and in a result that was saved before centring existed."""
+        return any(np.isfinite(x.tau_a_centered) for p in self.profiles for x in p.layers)
 
 
 def run_invariance(
@@ -162,13 +169,15 @@ def run_invariance(
             )
     if against:
         as_seen = Models.resolve(model, None, False, settings, seed, usual)
-        rdms, _ = as_seen.compute(names, seen, progress)
+        rdms, _ = as_seen.compute_each(["none", "units"], names, seen, progress)
         for profile in profiles:
-            own = rdms[profile.model]
-            taus = dict(
-                zip(own.names, compare(own.values, brain.values).mean(axis=1).tolist(), strict=True)
-            )
-            profile.layers[:] = [replace(x, tau_a=taus.get(x.name, np.nan)) for x in profile.layers]
+            raw, centered = (_layer_scores(x[profile.model], brain) for x in rdms.values())
+            profile.layers[:] = [
+                replace(x, tau_a=raw[x.name], tau_a_centered=centered[x.name])
+                if x.name in raw
+                else x
+                for x in profile.layers
+            ]
     stimuli = pictures or clip
     return InvarianceResult(
         model=profiles[0].model,
@@ -190,6 +199,12 @@ def run_invariance(
         ),
         images=pictures.labels if pictures else (),
     )
+
+
+def _layer_scores(layers: RDMs, brain: RDMs) -> dict[str, float]:
+    """Each layer's τ_A with the brain, on average over subjects."""
+    scores = compare(layers.values, brain.values).mean(axis=1)
+    return dict(zip(layers.names, scores.tolist(), strict=True))
 
 
 def _images(source: ImageSource | None, progress: Progress) -> Images:
