@@ -19,6 +19,7 @@ from neurocomp import (
     run_rsa,
     run_sweep,
 )
+from neurocomp.report.rsa_figures import plot_scores
 from neurocomp.rsa import evaluation, linear_cka, pairwise_distances
 from neurocomp.stats.distances import DISTANCES
 from neurocomp.stats.pairs import expand
@@ -163,6 +164,7 @@ def test_a_blank_image_has_a_centered_score_only(pictures, brain):
     [
         ((0.1, 0.01), (0.02, 0.04), False),
         ((0.1, 0.3), (0.02, 0.6), False),
+        ((0.1, 0.3), (-0.02, 0.6), False),
         ((0.1, 0.01), (0.02, 0.07), True),
         ((0.1, 0.3), (0.2, 0.01), True),
         ((0.1, 0.01), (-0.1, 0.01), True),
@@ -177,6 +179,25 @@ def test_a_note_names_a_verdict_that_differs(brain, raw, centered, differs):
     )
     notes = SideBySide(*both, "none").evaluation().notes
     assert any("depends on centring: a − b is +0.100" in note for note in notes) == differs
+
+
+def test_a_reversed_verdict_is_named_first(brain):
+    base = evaluation.evaluate(dict(zip("abcd", brain, strict=False)), brain, bootstrap=2)
+    raw = [replace(x, difference=0.1, q_bootstrap=0.001) for x in base.comparisons]
+    centered = [replace(x, q_bootstrap=0.5) for x in raw]
+    centered[-1] = replace(raw[-1], difference=-0.1, q_bootstrap=0.04)
+    both = SideBySide(replace(base, comparisons=raw), replace(base, comparisons=centered), "none")
+    first, *_, summary = both.notes(both.columns())
+    assert "c − d" in first and "6 of 6 pairs, and reverses a significant one in 1." in summary
+
+
+@pytest.mark.parametrize(("q_centered", "line"), [(0.04, "-"), (0.14, "--")])
+def test_a_bracket_is_dashed_if_centring_undoes_it(pictures, brain, q_centered, line):
+    options = {"images": pictures, "brain": brain, "input_size": 32, "bootstrap": 2}
+    result = run_rsa("pixels", model_rdms=brain[0], **options)
+    q = {"q_bootstrap": 0.01, "q_uncentered": 0.01, "q_centered": q_centered}
+    pair = replace(result.comparisons[0], difference_uncentered=0.1, difference_centered=0.02, **q)
+    assert plot_scores(replace(result, comparisons=[pair])).lines[-1].get_linestyle() == line
 
 
 def test_a_sweep_agrees_with_rsa_and_can_grow(folder, brain, bootstraps, tmp_path):

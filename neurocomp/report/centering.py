@@ -4,12 +4,20 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from neurocomp.report.terminal import number
-from neurocomp.rsa.results import ModelScore
-from neurocomp.workflows.centering import ADJECTIVE, COUNTERPART, SUFFIX
+from neurocomp.rsa.results import Comparison, ModelScore
+from neurocomp.workflows.centering import ADJECTIVE, COUNTERPART, SUFFIX, verdicts_differ
 
 SCORE_FIELDS = ("score_centered", "score_uncentered")
 PAIR_FIELDS = ("difference_centered", "difference_uncentered", "q_centered", "q_uncentered")
+
+
+def depends_on_centering(pair: Comparison) -> bool:
+    """Whether raw and centred features give different verdicts on the pair."""
+    differences = np.array([pair.difference_uncentered, pair.difference_centered])
+    return bool(verdicts_differ(differences, np.array([pair.q_uncentered, pair.q_centered])))
 
 
 @dataclass(frozen=True)

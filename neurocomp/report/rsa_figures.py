@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from neurocomp.report.centering import OtherScores
+from neurocomp.report.centering import OtherScores, depends_on_centering
 from neurocomp.report.style import (
     Figure,
     as_tex,
@@ -99,7 +99,9 @@ def plot_scores(result: RSAResult, ax: Axes | None = None) -> Axes:
         pairs = sorted((c for c in pairs if c.q_bootstrap < 0.05), key=lambda c: c.q_bootstrap)
     for level, pair in enumerate(pairs[:_MOST_BRACKETS], 1):
         a, b, y = position[pair.a], position[pair.b], top + (level + 0.2) * step
-        ax.plot([a, a, b, b], [y - 0.2 * step, y, y, y - 0.2 * step], color="black", linewidth=0.8)
+        heights = [y - 0.2 * step, y, y, y - 0.2 * step]
+        dashes = "--" if depends_on_centering(pair) else "-"
+        ax.plot([a, a, b, b], heights, dashes, color="black", linewidth=0.8)
         ax.text((a + b) / 2, y + 0.1 * step, stars(pair.q_bootstrap), ha="center", fontsize=9)
     ax.set_ylim(bottom, top + (len(pairs[:_MOST_BRACKETS]) + 1) * step)
     ax.set_xlim(-0.8, len(models) - 0.2)
@@ -151,6 +153,8 @@ def figures(result: RSAResult) -> dict[str, Figure]:
         )
         if len(result.comparisons) > 3:
             scores += f" Brackets: significant differences, the {_MOST_BRACKETS} clearest at most."
+        if any(map(depends_on_centering, result.comparisons)):
+            scores += " A dashed bracket's verdict depends on centring."
     layers = "Scored on all pairs of images." + " Bands: ± SEM over subjects." * (
         result.n_subjects > 1
     )

@@ -60,15 +60,16 @@ class SideBySide:
         return columns
 
     def notes(self, columns: dict[str, np.ndarray]) -> list[str]:
-        """Name the pairs that are significant under one choice only, or that change sign."""
+        """Name the pairs whose verdict depends on centring."""
         differences, q = (
             np.array([columns[f"{name}_{suffix}"] for suffix in SUFFIX.values()])
             for name in ("difference", "q")
         )
-        is_significant = q < _LEVEL
-        differs = (differences.prod(axis=0) < 0) | (is_significant[0] != is_significant[1])
-        pairs = np.flatnonzero(differs & np.isfinite(differences).all(axis=0))
-        pairs = pairs[np.argsort(np.fmin(*q[:, pairs]), kind="stable")]  # The clearest come first.
+        differs = verdicts_differ(differences, q)
+        pairs = np.flatnonzero(differs)
+        # Pairs with a significant winner under each choice come first, and then the smallest q.
+        is_reversed = (q[:, pairs] < _LEVEL).all(axis=0)
+        pairs = pairs[np.lexsort([np.fmin(*q[:, pairs]), ~is_reversed])]
         notes = []
         for k in pairs[:_MOST_PAIRS_NAMED]:
             pair = self.main.comparisons[k]
@@ -79,8 +80,9 @@ class SideBySide:
             )
         if len(pairs) > _MOST_PAIRS_NAMED:
             notes.append(
-                f"In all, centring changes the sign or the significance of {len(pairs):,} of "
-                f"{len(differs):,} pairs. The table of comparisons has them all."
+                f"In all, centring changes the verdict on {len(pairs):,} of {len(differs):,} "
+                f"pairs, and reverses a significant one in {is_reversed.sum():,}. "
+                "The table of comparisons has them all."
             )
         scored = {model.name for model in self.counterpart.models}
         return notes + [
@@ -107,6 +109,18 @@ class SideBySide:
     def _q(self, pair: Comparison) -> float:
         """The verdict is the bootstrap's. Without a bootstrap, it is the test's over subjects."""
         return pair.q_bootstrap if self.main.n_draws else pair.q_subjects
+
+
+def verdicts_differ(differences: np.ndarray, q: np.ndarray) -> np.ndarray:
+    """Whether centring changes the verdict on a pair. Both arguments are (2 choices, ...).
+
+    It does if the pair is significant under one choice only, or if its difference changes sign.
+    But two differences that were both tested and are not significant agree, whatever their signs.
+    """
+    is_significant = q < _LEVEL
+    changes_sign = (differences.prod(axis=0) < 0) & ~(q >= _LEVEL).all(axis=0)
+    differs = changes_sign | (is_significant[0] != is_significant[1])
+    return differs & np.isfinite(differences).all(axis=0)
 
 
 def _verdict(difference: float, q: float) -> str:
