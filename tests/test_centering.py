@@ -135,6 +135,9 @@ def test_each_score_is_that_of_the_other_run(network, pictures, brain, bootstrap
     table = pd.read_csv(tmp_path / "out/scores.csv")
     np.testing.assert_allclose(table.score_centered[:3], [x.score for x in centered.models[:3]])
     assert "Centred" in str(raw) and "Uncentred" in str(centered)
+    for result in (raw, centered):
+        caption = " ".join(text.get_text() for text in result.figures()["layers"].texts)
+        assert ("was removed" in " ".join(caption.split())) == (result is centered)
     assert "were not centred" in raw.view.methods(raw)
     assert "mean over images was removed" in centered.view.methods(centered)
 

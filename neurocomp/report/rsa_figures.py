@@ -71,7 +71,7 @@ def plot_rdms(result: RSAResult, ax: Axes | None = None) -> Figure:
     figure.colorbar(
         first.images[0], ax=[first, *others], shrink=0.6, label="Dissimilarity (percentile)"
     )
-    return captioned(first, result.caveats)
+    return captioned(first, _caveats(result))
 
 
 def plot_scores(result: RSAResult, ax: Axes | None = None) -> Axes:
@@ -160,9 +160,16 @@ def figures(result: RSAResult) -> dict[str, Figure]:
     )
     return {
         "rdms": plot_rdms(result),
-        "scores": captioned(plot_scores(result), [scores, *result.caveats]),
-        "layers": captioned(plot_layers(result), [layers, *result.caveats]),
+        "scores": captioned(plot_scores(result), [scores, *_caveats(result)]),
+        "layers": captioned(plot_layers(result), [layers, *_caveats(result)]),
     }
+
+
+def _caveats(result: RSAResult) -> list[str]:
+    """A figure travels without its table, so it says itself that the features were centred."""
+    if result.center == "units" and any(np.isfinite(x.score_centered) for x in result.models):
+        return ["Each model unit's mean over images was removed.", *result.caveats]
+    return result.caveats
 
 
 def _ceiling_band(ax: Axes, ceiling: Ceiling) -> None:
