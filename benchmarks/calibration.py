@@ -1,6 +1,6 @@
 """How often the tests reject at 5% in simulated studies: without an effect, and with one.
 
-python -m benchmarks.calibration [null | power]
+python -m benchmarks.calibration [null | power | bold | metrics]
 """
 
 import sys
@@ -11,9 +11,13 @@ from itertools import product
 
 import numpy as np
 
-from benchmarks import simulation
+from benchmarks import bold_calibration, simulation
 from benchmarks.peers import dual_bootstrap
 from neurocomp.rsa import evaluate
+from neurocomp.rsa.comparators import METRICS
+
+LIMIT = 0.07  # A row of BOLD studies that rejects more often is settled by fresh studies.
+FIRST_SEEDS, FRESH_SEEDS = range(300), range(10_000, 12_000)
 
 
 def null_study(n_images, n_subjects, n_layers, k):
@@ -55,11 +59,37 @@ def power_study(n_subjects, n_layers, k):
         return [ours.comparisons[0].p_bootstrap, theirs.test_pairwise()[0, 1]]
 
 
-def print_rates(study, n, *design):
+def p_values(study, seeds, *design):
     with ProcessPoolExecutor() as pool:
-        p = np.array(list(pool.map(partial(study, *design), range(n), chunksize=5)))
-    rates = [f"{rate:.1%}" for rate in (p < 0.05).mean(axis=0)]
+        return np.array(list(pool.map(partial(study, *design), seeds, chunksize=5)))
+
+
+def print_rates(study, n, *design):
+    rates = [f"{rate:.1%}" for rate in (p_values(study, range(n), *design) < 0.05).mean(axis=0)]
     print("|", " | ".join(map(str, [*design, n, *rates])), "|", flush=True)
+
+
+def print_bold_rates(study, design, rows):
+    """A row gives the worst of six null tests, which are three models and their pairs."""
+    for seeds in (FIRST_SEEDS, FRESH_SEEDS):
+        rates = (p_values(partial(study, rows=rows), seeds, design) < 0.05).mean(axis=0)
+        worst, power = rates[..., :-1].max(axis=-1), rates[..., -1]
+        for row, *cells in zip(rows, *worst.T, *power.T, strict=True):
+            percents = " | ".join(f"{x:.1%}" for x in cells)
+            print(f"| {design} | {row} | {len(seeds):,} | {percents} |", flush=True)
+        if not (rows := [row for row, x in zip(rows, worst, strict=True) if x.max() > LIMIT]):
+            break
+
+
+def bold():
+    print("design | voxels | studies | null: subjects | bootstrap | power: subjects | bootstrap")
+    for design in bold_calibration.DESIGNS:
+        print_bold_rates(bold_calibration.default_study, design, bold_calibration.SIZES)
+
+
+def metrics():
+    print("design | metric | studies | null: subjects | bootstrap | power: subjects | bootstrap")
+    print_bold_rates(bold_calibration.metric_study, "rapid, unequal noise", [*METRICS])
 
 
 def null():
@@ -82,5 +112,5 @@ def power():
 
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["power", "null"]:
-        {"null": null, "power": power}[name]()
+    for name in sys.argv[1:] or ["power", "null", "bold", "metrics"]:
+        {"null": null, "power": power, "bold": bold, "metrics": metrics}[name]()

@@ -77,7 +77,8 @@ def test_uint8_does_not_wrap_around(rng, metric):
 @pytest.mark.parametrize(
     ("a", "b", "metric", "message"),
     [
-        ([1, 2, np.nan], [1, 2, 3], "tau-a", "NaN"),
+        ([1, np.nan, np.nan], [1, 2, 3], "tau-a", "fewer than two"),
+        ([1, 2, np.inf], [1, 2, 3], "tau-a", "infinity"),
         ([1, 2, 3], [1, 2, 3, 4], "tau-a", "4 pairs"),
         (np.ones((2, 3, 3)), [1, 2, 3], "tau-a", "must be"),
         ([1, 2, 3], [1, 2, 3], "spearmann", "Did you mean spearman"),

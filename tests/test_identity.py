@@ -116,11 +116,14 @@ def test_sessions_of_responses_are_one_subject():
 
 def test_runs_and_sessions_of_other_images_are_pooled():
     runs = [volume(f"sub-01_run-{k}_betas.nii", BETAS[k]) for k in (1, 2)]
-    np.testing.assert_allclose(rsa(responses=runs).brain.values[0], rdm(BETAS[1] + BETAS[2]), 1e-5)
+    pooled = rsa(responses=runs, brain_distance="correlation").brain.values[0]
+    np.testing.assert_allclose(pooled, rdm(BETAS[1] + BETAS[2]), 1e-5)
+    assert rsa(responses=runs).brain.distance == "crossnobis"
     table = pd.DataFrame(BETAS[0]).add_prefix("v").assign(image=NAMES)
     table[:5].to_csv("sub-01_ses-1.csv", index=False)
     table[5:].iloc[:, ::-1].to_csv("sub-01_ses-2.csv", index=False)
-    np.testing.assert_allclose(rsa(responses="sub-01_*.csv").brain.values[0], rdm(BETAS[0]), 1e-5)
+    across = np.where(pdist(np.arange(8)[:, None] // 5) > 0, rdm(BETAS[0]), np.nan)
+    np.testing.assert_allclose(rsa(responses="sub-01_*.csv").brain.values[0], across, 1e-5)
 
 
 @pytest.mark.parametrize(
@@ -286,7 +289,7 @@ def test_the_glm_pools_no_people_and_passes_its_subject_on(cli, tmp_path, rng):
 
     cli("glm", "--bold", first, "--events", files["events"][0], "--out", "glm")
     mask = save_volume("sub-02_mask.nii", np.ones((5, 4, 6)))
-    assert rsa(responses="glm/responses.h5").subjects == ("sub-01",)
+    assert rsa(responses="glm/responses.h5", brain_distance="cosine").subjects == ("sub-01",)
     with pytest.raises(InputError, match="does not go with"):
         rsa(responses="glm/responses.h5", mask=mask)
 

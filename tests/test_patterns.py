@@ -60,36 +60,6 @@ def test_every_form_of_betas_gives_one_rdm(rng, model, tmp_path):
         brain(model, responses=tmp_path / "b.nii", mask=tmp_path / "lh.V1.mgz")
 
 
-def test_noise_distances_equal_their_formulas_in_any_order_of_rows(rng, model):
-    trials = rng.normal(size=(8, 10)) + rng.normal(size=(4, 8, 10)) @ rng.random((10, 10))
-    residuals = (trials - trials.mean(axis=0)).reshape(32, 10)
-    precision = rsatoolbox.data.noise.prec_from_residuals(residuals, dof=24)
-    i, j = np.triu_indices(8, 1)
-    products = (
-        np.einsum("apv,vw,bpw->pab", gaps := trials[:, i] - trials[:, j], precision, gaps) / 10
-    )
-    expected = {
-        "mahalanobis": products.mean(axis=(1, 2)),
-        "crossnobis": products[:, ~np.eye(4, dtype=bool)].mean(axis=1),
-    }
-    table = pd.DataFrame(trials.reshape(32, 10)).assign(
-        image=NAMES * 4, run=np.repeat([*"abcd"], 8)
-    )
-    for distance, values in expected.items():
-        found = brain(
-            model, responses=table.sample(frac=1, random_state=1), brain_distance=distance
-        )
-        np.testing.assert_allclose(found[0], values, rtol=1e-9)
-    faulty = {
-        "needs repeats": table[:8],
-        "every run": table[1:],
-        "column `run`": table.drop(columns="run"),
-    }
-    for message, responses in faulty.items():
-        with pytest.raises(InputError, match=message):
-            brain(model, responses=responses, brain_distance="crossnobis")
-
-
 @pytest.mark.parametrize("metric", ["corr-cov", "cosine-cov"])
 def test_whitened_comparators_and_their_draws_equal_rsatoolboxs(rng, metric):
     models, subjects = rng.random((2, 91)), rsatoolbox.rdm.RDMs(rng.random((4, 91)))

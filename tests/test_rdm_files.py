@@ -75,7 +75,7 @@ def test_real_rdms_are_accepted():
         (np.arange(36).reshape(6, 6), "not symmetric"),
         (np.ones((4, 7)), r"Shape \(4, 7\)"),
         (np.ones((2, 2, 5, 5)), "Shape"),
-        (np.where(VALUES[2, 3] == VALUES, np.nan, VALUES), "RDM 3 has missing"),
+        (np.where(VALUES[2, 3] == VALUES, np.inf, VALUES), "RDM 3 has infinite"),
         (np.array([{"a": 1}]), "never loaded"),
     ],
 )

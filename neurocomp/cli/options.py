@@ -48,11 +48,21 @@ Separate = Annotated[
     bool, option(MODELS, None, "Make each RDM of such a file a model of its own.", "--separate")
 ]
 Metric = Annotated[
-    str,
+    str | None,
     option(
         STATISTICS,
         "NAME",
-        "tau-a, tau-b, spearman, rho-a, pearson, cosine, corr-cov or cosine-cov.",
+        "tau-a (the default), pearson (the default with crossnobis), tau-b, spearman, rho-a, "
+        "cosine, corr-cov or cosine-cov.",
+    ),
+]
+BrainDistance = Annotated[
+    str | None,
+    option(
+        STATISTICS,
+        "NAME",
+        "Between responses: crossnobis (the default where images repeat over runs), correlation "
+        "(the default elsewhere), cosine, euclidean or mahalanobis.",
     ),
 ]
 CONDITIONS = "A table of the image, and the run, of each volume or row of the responses."

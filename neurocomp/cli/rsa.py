@@ -18,14 +18,6 @@ BrainAxis = Annotated[
         "What a file's RDMs are, if it does not say: subjects, sessions, times, regions.",
     ),
 ]
-BrainDistance = Annotated[
-    str,
-    o.option(
-        o.STATISTICS,
-        "NAME",
-        "Of responses: correlation, cosine, euclidean, mahalanobis, crossnobis.",
-    ),
-]
 Bootstrap = Annotated[int, o.option(o.STATISTICS, "N", "Draws of subjects and images; 0 for none.")]
 
 
@@ -46,8 +38,8 @@ def command(
     conditions: o.Conditions = None,
     mask: o.Masks = None,
     radius: o.Radius = None,
-    brain_distance: BrainDistance = "correlation",
-    metric: o.Metric = "tau-a",
+    brain_distance: o.BrainDistance = None,
+    metric: o.Metric = None,
     normalize: o.Normalize = "none",
     bootstrap: Bootstrap = 1000,
     seed: o.Seed = 0,

@@ -52,7 +52,6 @@ Betas = Annotated[
 ]
 Sphere = Annotated[float, o.option(o.STATISTICS, "MM", "Of each sphere.")]
 MinVoxels = Annotated[int, o.option(o.STATISTICS, "N", "A sphere with fewer gets no score.")]
-SphereDistance = Annotated[str, o.option(o.STATISTICS, "NAME", "correlation, cosine or euclidean.")]
 
 
 def glm_command(
@@ -110,8 +109,8 @@ def searchlight_command(
     input_size: o.InputSize = None,
     radius: Sphere = 6,
     min_voxels: MinVoxels = 7,
-    metric: o.Metric = "tau-a",
-    brain_distance: SphereDistance = "correlation",
+    metric: o.Metric = None,
+    brain_distance: o.BrainDistance = None,
     seed: o.Seed = 0,
     precision: o.Precision = "fp32",
     device: o.Device = "auto",

@@ -5,6 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 from neurocomp.data.images import SUFFIXES, Images, counting_labels, natural_key
@@ -60,6 +61,7 @@ def align(sources: Mapping[str, RDMs], images: Images | None) -> tuple[dict[str,
     return aligned, by_position
 
 
+@lru_cache(maxsize=2**16)
 def label_key(label: str) -> str:
     """A label less what varies as people save it: case, an image's suffix, leading zeros."""
     key = unicodedata.normalize("NFC", label).strip().casefold()

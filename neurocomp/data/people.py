@@ -13,6 +13,7 @@ import numpy as np
 
 from neurocomp.data.sources import Source
 from neurocomp.errors import InputError, listing
+from neurocomp.stats.pairs import mean_of_present
 
 # Codes such as S01 and P7. Within a name, p05 is more often a threshold. In s8wrun1, s8 is SPM's
 # smoothing, and s3 is a common folder.
@@ -99,7 +100,7 @@ def refuse_group_files(sources: Sequence[Source]) -> None:
 
 def refuse_mean(values: np.ndarray, names: Sequence[str]) -> None:
     """Refuse a row of `values`, (subjects, pairs), that is the mean of the others."""
-    mean = values.mean(axis=0)
+    mean = mean_of_present(values)
     means = [k for k, x in enumerate(values) if np.allclose(x, mean, 1e-6, 0, equal_nan=True)]
     if len(means) == 1 and len(values) > 2:
         raise InputError(

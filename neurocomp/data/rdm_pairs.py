@@ -142,7 +142,10 @@ def _squares(
             "tell the rows apart by a column subject, session, run or region."
         )
     if len(pairs) < n * (n - 1) // 2:
-        raise InputError(f"Its {rows} are not all the pairs of {n}: {listing(labels)}.")
+        raise InputError(
+            f"Its {rows} are not all the pairs of {n}: {listing(labels)}. "
+            "List a pair that has no distance too, with an empty value."
+        )
     squares = np.full((len(values), n, n), np.nan)
     squares[:, j, i] = values
     squares[:, i, j] = values  # A pair listed in both orders is then checked for symmetry.

@@ -14,7 +14,7 @@ from neurocomp.stats.pairs import condense, expand, n_items, pair_index
 class RDMs:
     """Dissimilarities between the same images, for several subjects or layers."""
 
-    values: np.ndarray  # float64 (RDMs, pairs): the upper triangle, row by row
+    values: np.ndarray  # float64 (RDMs, pairs): the upper triangle, row by row; NaN is missing
     names: tuple[str, ...]  # of the RDMs
     labels: tuple[str, ...] | None = None  # of the images, where known
     distance: str | None = None
@@ -31,10 +31,11 @@ class RDMs:
             )
         if self.labels is not None and len(self.labels) != self.n_images:
             raise InputError(f"{len(self.labels)} labels do not fit {self.n_images} images.")
-        if (broken := np.flatnonzero(~np.isfinite(self.values).all(axis=1))).size:
+        is_broken = np.isinf(self.values).any(axis=1) | np.isnan(self.values).all(axis=1)
+        if (broken := np.flatnonzero(is_broken)).size:
             raise InputError(
-                f"RDM {listing(self.names[k] for k in broken)} has missing or infinite entries. "
-                "Leave out the images or subjects concerned."
+                f"RDM {listing(self.names[k] for k in broken)} has infinite entries, or only "
+                "missing ones. Leave out the images or subjects concerned."
             )
 
     def __len__(self) -> int:
@@ -122,7 +123,8 @@ def _entries(square: np.ndarray) -> np.ndarray:
     else:
         raise InputError(f"A matrix of shape {square.shape} is not symmetric, so it is no RDM.")
     diagonal = np.nan_to_num(square.diagonal().astype(np.float64), posinf=1e30)
-    if diagonal.mean() > entries.mean() + entries.std() and diagonal.mean() > 1e-4 * entries.std():
+    present = entries[np.isfinite(entries)]
+    if present.size and diagonal.mean() > max(present.mean() + present.std(), 1e-4 * present.std()):
         raise InputError(
             "A matrix has its largest values on the diagonal, as similarities do. "
             "Give dissimilarities, such as 1 - r."

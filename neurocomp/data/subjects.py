@@ -21,6 +21,7 @@ from neurocomp.data.people import refuse_group_files, refuse_mean, require_peopl
 from neurocomp.data.rdms import RDMs
 from neurocomp.data.sources import Source
 from neurocomp.errors import InputError, choose, listing
+from neurocomp.stats.pairs import is_constant, mean_of_present
 
 AXES = {"subjects": "subject", "sessions": "session", "regions": "region", "times": "time"}
 # In the name of a stack of RDMs, these words suggest that it is no stack of subjects.
@@ -74,13 +75,15 @@ def one_per_subject(
         )
 
     stacked = np.concatenate([rdms.values for rdms in files.values()])
-    values = np.array([stacked[np.equal(keys, key)].mean(axis=0) for key in titles])
+    values = np.array([mean_of_present(stacked[np.equal(keys, key)]) for key in titles])
     subjects = tuple(distinct(telling_names(titles)))
-    if constant := [subjects[k] for k in np.flatnonzero(np.ptp(values, axis=1) == 0)]:
+    if constant := [subjects[k] for k in np.flatnonzero(is_constant(values))]:
         raise InputError(f"The brain RDM of {listing(constant)} is constant: it holds no data.")
     _refuse_copies(files)
     refuse_mean(values, subjects)
-    return replace(next(iter(files.values())), values=values, names=subjects, descriptors={})
+    distances = " or ".join(dict.fromkeys(x.distance for x in files.values() if x.distance))
+    first = next(iter(files.values()))
+    return replace(first, values=values, names=subjects, distance=distances or None, descriptors={})
 
 
 def distinct(names: Sequence[str]) -> list[str]:

@@ -15,6 +15,14 @@ from neurocomp.training.recipes import PatchRecipe
 _THESIS = "Hernández-García, 2020"
 _RSA = "Kriegeskorte, Mur & Bandettini, 2008"
 _MOST_NAMES = 50
+_CROSSNOBIS = "Distances were cross-validated over runs (Walther et al., 2016),"
+_SHRUNK = "shrunk towards its diagonal (Schäfer & Strimmer, 2005)"
+_BRAIN_METHODS = {
+    "residuals": f"{_CROSSNOBIS} under the covariance of the GLM's residuals, {_SHRUNK}.",
+    "other runs": f"{_CROSSNOBIS} under the noise covariance of the other runs, {_SHRUNK}.",
+    "unwhitened": f"{_CROSSNOBIS} without whitening.",
+    "across runs": "Only trials of different runs were compared.",
+}
 
 
 def rsa(result: Any) -> str:
@@ -25,6 +33,7 @@ def rsa(result: Any) -> str:
         f"({result.title}) for {result.n_images} images, by representational similarity analysis "
         f"({_RSA}; {_THESIS}).",
         distance and f"Each subject's RDM held the {distance} distances between response patterns.",
+        *_brain_methods(origin),
         _networks(origin, rdms=True),
         *(
             f"{name} is a map seen through template pRFs (Dumoulin & Wandell, 2008), as "
@@ -34,6 +43,7 @@ def rsa(result: Any) -> str:
         ),
         _centering(origin, OtherScores.of(result.models, result.center)),
         f"RDMs were compared by {METRICS[result.metric].label}.",
+        result.missing and f"Missing entries ({result.missing:.1%}) were left out of every score.",
         result.cross_validated
         and "A model's layers were combined by non-negative least squares (Khaligh-Razavi & "
         f"Kriegeskorte, 2014), and scored on held-out images{' and subjects' * (n > 1)}, in "
@@ -48,6 +58,8 @@ def rsa(result: Any) -> str:
         f"{result.n_draws:,} draws of a corrected bootstrap (after Schütt et al., 2023).",
         (result.n_draws or n >= MIN_SUBJECTS_FOR_RANK_TEST)
         and "Tests were one-sided against zero.",
+        result.test_metric
+        and f"These tests used {METRICS[result.test_metric].label}, which noise does not bias.",
         (result.n_draws or n >= MIN_SUBJECTS_FOR_RANK_TEST)
         and result.comparisons
         and "They were two-sided between models, and the false discovery rate was controlled in "
@@ -328,9 +340,14 @@ def searchlight(result: Any) -> str:
         "spheres with those "
         f"of {_and(dict.fromkeys(x.model for x in result.maps))}, by "
         f"{METRICS[result.metric].label}.",
+        *_brain_methods(result.provenance),
         _networks(result.provenance, rdms=True),
         _centering(result.provenance),
     )
+
+
+def _brain_methods(origin: dict[str, Any]) -> list[str]:
+    return [_BRAIN_METHODS[name] for name in origin.get("brain_methods", ())]
 
 
 def _and(names: Iterable[object]) -> str:

@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from neurocomp.report.centering import OtherScores, depends_on_centering
@@ -21,7 +22,7 @@ from neurocomp.report.style import (
 from neurocomp.report.terminal import stars
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.rsa.results import Ceiling
-from neurocomp.stats.pairs import expand
+from neurocomp.stats.pairs import expand, mean_of_present
 from neurocomp.stats.ranks import rank
 from neurocomp.workflows.rsa import RSAResult
 
@@ -31,10 +32,15 @@ _MOST_BRACKETS = 10
 def plot_rdm(
     rdm: np.ndarray, categories: Sequence[str] | None = None, ax: Axes | None = None
 ) -> Axes:
-    """One condensed RDM, coloured by percentile, with lines between runs of one category."""
+    """One condensed RDM, coloured by percentile, with lines between runs of one category.
+
+    Missing entries are grey.
+    """
     ax = axes(ax, 4.5, 4)
-    percentiles = expand(100 * (rank(rdm[None]).average()[0] - 1) / (len(rdm) - 1))
-    ax.imshow(percentiles, vmin=0, vmax=100, cmap="viridis")
+    present, percentiles = ~np.isnan(rdm), np.full(len(rdm), np.nan)
+    percentiles[present] = 100 * (rank(rdm[None, present]).average()[0] - 1) / (present.sum() - 1)
+    colours = colormaps["viridis"].with_extremes(bad="0.85")
+    ax.imshow(expand(percentiles), vmin=0, vmax=100, cmap=colours)
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0, labelsize=8)
     if not categories:
@@ -53,7 +59,8 @@ def plot_rdm(
 
 def plot_rdms(result: RSAResult, ax: Axes | None = None) -> Figure:
     """The subjects' pooled RDM beside each model's."""
-    pooled = METRICS[result.metric].normalise(result.brain.values).mean(axis=0)
+    brain = result.brain.values
+    pooled = mean_of_present(METRICS[result.metric].suited_to(brain).comparable(brain))
     titles = [result.title.replace(", ", "\n")]
     titles += [
         f"{model.name}\nlayers combined" if len(model.layers) > 1 else model.name

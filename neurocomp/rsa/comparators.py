@@ -1,7 +1,7 @@
 """How alike two RDMs are. An RDM that is constant scores 0 in every correlation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from neurocomp.errors import InputError, choose
-from neurocomp.rsa.patterns import whitened_scores
+from neurocomp.rsa.whitening import whitened_scores
+from neurocomp.stats.pairs import presence_groups
 from neurocomp.stats.ranks import Ranking, concordance, rank
 from neurocomp.stats.threads import thread_map
 
@@ -65,6 +66,15 @@ class Metric:
     normalise: Callable[[np.ndarray], np.ndarray]  # before subjects are pooled
     centred: bool = True  # whether adding a constant to an RDM leaves the score as it is
     whole: bool = False  # whether it needs whole RDMs, with NaN for the entries left out
+    expects_missing: bool = False  # whether to look for NaN, which takes time
+
+    @property
+    def uses_ranks(self) -> bool:
+        return self.normalise is _ranks
+
+    def suited_to(self, *rdms: np.ndarray) -> "Metric":
+        """This comparator, set to leave out missing entries if any of `rdms` has some."""
+        return replace(self, expects_missing=any(np.isnan(x).any() for x in rdms))
 
     def __call__(
         self, a: np.ndarray, b: np.ndarray, wanted: np.ndarray | None = None
@@ -72,7 +82,41 @@ class Metric:
         """(n_a, n_b) scores of checked RDMs. Only those in the mask `wanted` are sure to be set."""
         if wanted is None:
             wanted = np.ones((len(a), len(b)), bool)
+        if self.expects_missing:
+            return self._on_shared_entries(a, b, wanted)
         return self.score(self.prepare(a), self.prepare(b), wanted)
+
+    def restricted(self, rdms: np.ndarray, entries: np.ndarray) -> np.ndarray:
+        """`rdms` (RDMs, pairs) at the mask `entries`, in the form that `prepare` takes."""
+        return np.where(entries, rdms, np.nan) if self.whole else rdms.compress(entries, axis=1)
+
+    def comparable(self, rdms: np.ndarray) -> np.ndarray:
+        """(subjects, pairs), normalised for pooling. Missing entries stay NaN.
+
+        Where subjects have different numbers of entries, ranks become fractions of that number,
+        and other values get a mean square of 1.
+        """
+        if not self.expects_missing:
+            return self.normalise(rdms)
+        normalised = np.full(rdms.shape, np.nan)
+        for rows, present in presence_groups(rdms):
+            if present.any():
+                x = self.normalise(rdms[rows].compress(present, axis=1))
+                scale = 1 / (present.sum() + 1) if self.uses_ranks else np.sqrt(present.sum())
+                normalised[np.ix_(rows, present)] = x * scale
+        return normalised
+
+    def _on_shared_entries(self, a: np.ndarray, b: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """Each score is of the entries that both RDMs have. With fewer than two, it is NaN."""
+        scores, groups = np.full(wanted.shape, np.nan), presence_groups(b)
+        for some_rows, in_a in presence_groups(a):
+            for columns, in_b in groups:
+                shared = in_a & in_b
+                rows = some_rows[wanted[np.ix_(some_rows, columns)].any(axis=1)]
+                if len(rows) and shared.sum() > 1:
+                    x, y = (self.prepare(self.restricted(z, shared)) for z in (a[rows], b[columns]))
+                    scores[np.ix_(rows, columns)] = self.score(x, y, wanted[np.ix_(rows, columns)])
+        return scores
 
 
 METRICS = {
@@ -85,14 +129,14 @@ METRICS = {
     "corr-cov": Metric(
         "Whitened Pearson r",
         np.asarray,
-        partial(whitened_scores, "corr_cov"),
+        partial(whitened_scores, True),
         _standardise,
         whole=True,
     ),
     "cosine-cov": Metric(
         "Whitened cosine similarity",
         np.asarray,
-        partial(whitened_scores, "cosine_cov"),
+        partial(whitened_scores, False),
         _unit,
         centred=False,
         whole=True,
@@ -105,26 +149,48 @@ def metric_name(name: str) -> str:
     return choose("metric", str(name).replace("_", "-"), METRICS)
 
 
-def as_rdms(rdms: ArrayLike, name: str, pairs: int | None = None) -> np.ndarray:
-    """Check condensed RDMs, and return them as float64 (RDMs, pairs)."""
+def default_metric(distance: str | None) -> str:
+    """τ_A, or Pearson's r for a brain RDM of cross-validated distances.
+
+    Their noise is skewed, the more so the noisier an image is and the fewer the voxels are. Its
+    mean is 0, but its median is not, and ranks would take that for an effect.
+    """
+    return "pearson" if is_cross_validated(distance) else "tau-a"
+
+
+def is_cross_validated(distance: str | None) -> bool:
+    """Whether a distance, as we or rsatoolbox name it, is crossnobis or another of its kind."""
+    return any(word in (distance or "").casefold() for word in ("crossnobis", "_cv"))
+
+
+def as_rdms(
+    rdms: ArrayLike, name: str, pairs: int | None = None, missing: bool = False
+) -> np.ndarray:
+    """Check condensed RDMs, and return them as float64 (RDMs, pairs). `missing` allows NaN."""
     x = np.atleast_2d(np.ascontiguousarray(rdms, dtype=np.float64))
     if x.ndim != 2 or x.shape[1] < 2:
         raise InputError(f"`{name}` must be (RDMs, pairs) with two pairs or more, not {x.shape}.")
     if pairs is not None and x.shape[1] != pairs:
         raise InputError(f"`{name}` has {x.shape[1]} pairs of images, where {pairs} are expected.")
     if not np.isfinite(x).all():
-        raise InputError(f"`{name}` holds NaN or infinity.")
+        if not missing or np.isinf(x).any():
+            raise InputError(f"`{name}` holds {'' if missing else 'NaN or '}infinity.")
+        if np.sum(~np.isnan(x), axis=1).min() < 2:
+            raise InputError(f"An RDM of `{name}` has fewer than two entries that are not NaN.")
     return x
 
 
 def compare(a: ArrayLike, b: ArrayLike, metric: str = "tau-a") -> np.ndarray:
     """Score every RDM of `a` (n_a, pairs) against every RDM of `b` (n_b, pairs): (n_a, n_b).
 
-    `metric` is tau-a, tau-b, spearman, rho-a, pearson, cosine, corr-cov or cosine-cov.
+    `metric` is tau-a, tau-b, spearman, rho-a, pearson, cosine, corr-cov or cosine-cov. NaN is a
+    missing entry, and each score is of the entries that both RDMs have.
     """
-    comparator = METRICS[metric_name(metric)]
-    rows = as_rdms(a, "a")
-    columns = as_rdms(b, "b", rows.shape[1])
+    rows = as_rdms(a, "a", missing=True)
+    columns = as_rdms(b, "b", rows.shape[1], missing=True)
+    comparator = METRICS[metric_name(metric)].suited_to(rows, columns)
+    if comparator.expects_missing:
+        return comparator(rows, columns)
     prepared = comparator.prepare(columns)
 
     def score(chunk: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Models against subjects: layer scores, the combined score, ceilings and inference."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +9,8 @@ from numpy.typing import ArrayLike
 from neurocomp.errors import InputError
 from neurocomp.progress import Progress, silent
 from neurocomp.rsa.ceiling import mean_ceiling
-from neurocomp.rsa.comparators import METRICS, as_rdms, compare, metric_name
+from neurocomp.rsa.comparators import METRICS, compare, metric_name
+from neurocomp.rsa.entries import shared_entries
 from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST, bootstrap_scores, sem
 from neurocomp.rsa.results import Ceiling, Evaluation, LayerScore
 from neurocomp.rsa.scored import Scored, tested
@@ -42,6 +44,7 @@ def evaluate(
     metric: str = "tau-a",
     bootstrap: int = 1000,
     seed: int = 0,
+    cross_validated_distances: bool = False,
     progress: Progress = silent,
 ) -> Evaluation:
     """Score `models`, each (layers, pairs), against `brain` (subjects, pairs).
@@ -49,9 +52,13 @@ def evaluate(
     If any model has several layers, all are scored by repeated cross-validation on shared splits.
     Otherwise nothing is fitted, and they are scored on all pairs. See docs/rsa.md.
     `seeds` names groups of `models` that count as one, having been trained alike but for the seed.
+
+    NaN is a missing entry. Set `cross_validated_distances` if `brain` holds such distances, as
+    crossnobis: a rank metric's p-values are then those of Pearson's r.
     """
+    options = layer_names, seeds, metric, bootstrap, seed, progress
     return tested(
-        score_models(models, brain, layer_names, seeds, metric, bootstrap, seed, progress)
+        score_models(models, brain, *options, cross_validated_distances=cross_validated_distances)
     )
 
 
@@ -65,19 +72,54 @@ def score_models(
     seed: int,
     progress: Progress = silent,
     always_split: bool = False,
+    cross_validated_distances: bool = False,
 ) -> Scored:
-    """`evaluate`, less the tests. `always_split` cross-validates even where nothing is fitted."""
+    """Score each model against each subject, with all that the tests will need.
+
+    `always_split` cross-validates even where nothing is fitted.
+    """
     check_settings(bootstrap, seed)
     metric = metric_name(metric)
-    comparator = METRICS[metric]
-    subjects = as_rdms(brain, "brain")
+    layers, subjects, notes = shared_entries(models, brain)
+
+    def scored(name: str) -> Scored:
+        options = layer_names, seeds, name, bootstrap, seed, progress, always_split
+        return _score(layers, subjects, *options)
+
+    result, test_metric = scored(metric), None
+    if cross_validated_distances and METRICS[metric].uses_ranks:
+        linear = scored(test_metric := "pearson")
+        result = replace(result, against_zero=linear, between_models=linear)
+        notes.append(
+            "Ranks are biased by the skewed noise of cross-validated distances, so every p and q "
+            "is that of Pearson r."
+        )
+    elif not METRICS[metric].centred:
+        test_metric = "corr-cov" if METRICS[metric].whole else "pearson"
+        result = replace(result, against_zero=scored(test_metric))
+        notes.append(
+            "Any two RDMs of positive distances have a cosine above 0, so each model's p and q "
+            f"against zero are those of {METRICS[test_metric].label}."
+        )
+    design = replace(result.design, notes=result.design.notes + notes, test_metric=test_metric)
+    return replace(result, design=design)
+
+
+def _score(
+    models: Mapping[str, np.ndarray],
+    subjects: np.ndarray,
+    layer_names: Mapping[str, Sequence[str]] | None,
+    seeds: Mapping[str, Sequence[str]] | None,
+    metric: str,
+    bootstrap: int,
+    seed: int,
+    progress: Progress,
+    always_split: bool,
+) -> Scored:
+    comparator = METRICS[metric].suited_to(subjects)
+    names, layers = list(models), list(models.values())
     n_subjects, n_pairs = subjects.shape
-    if (n_images := n_items(n_pairs)) is None:
-        raise InputError(f"{n_pairs} entries are not the pairs of any number of images.")
-    if not models:
-        raise InputError("There is no model to score.")
-    names = list(models)
-    layers = [as_rdms(models[name], name, n_pairs) for name in names]
+    n_images = n_items(n_pairs) or 0
 
     progress("Cross-validation", 0, REPEATS)
     index = pair_index(n_images)
@@ -102,10 +144,10 @@ def score_models(
         scorer = CrossValidatedScorer(layers, subjects, comparator, index, n_folds)
         for m, reweighting in scorer.fitted.items():
             weights[m] = reweighting.fit_everything(index)
-        scores = _cross_validate(scorer, splits, threads, progress)
+        scores, independent = _cross_validate(scorer, splits, threads, progress)
     else:
         scorer = FixedScorer(np.concatenate(layers), subjects, comparator, index)
-        scores = scorer.on_data
+        scores, independent = scorer.on_data, None
     progress("Cross-validation", REPEATS, REPEATS)
 
     n_wanted = bootstrap if splits else 0
@@ -125,12 +167,14 @@ def score_models(
             n_draws=len(draws),
             noise_ceiling=ceiling,
             noise_ceiling_cv=ceiling_cv,
+            missing=np.isnan(subjects).mean().item(),
             models=[],
             comparisons=[],
-            notes=list(_limits(n_subjects, n_images, n_folds, n_wanted, len(draws), metric)),
+            notes=list(_limits(n_subjects, n_images, n_folds, n_wanted, len(draws))),
         ),
         names=list(groups.members),
         scores=np.array(groups.mean(scores)),
+        independent=None if independent is None else np.array(groups.mean(independent)),
         draws=np.stack(groups.mean(np.moveaxis(draws, -1, 0)), axis=-1),
         over_seeds=groups.variance(by_network),
         seed_scores=[by_network[own].tolist() for own in groups.members.values()],
@@ -140,17 +184,26 @@ def score_models(
 
 def _cross_validate(
     scorer: CrossValidatedScorer, splits: list[ImageSplit], threads: int, progress: Progress
-) -> np.ndarray:
-    """(models, subjects): each subject left out in turn, averaged over the splits of images."""
-    shape = len(scorer.models), len(scorer.brain)
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Scores (models, subjects), averaged over the splits of images.
+
+    The first leave each subject out in turn. The second are those of `SubjectSplit.one_way`, where
+    weights are fitted and there are subjects enough.
+    """
+    n_models, n = len(scorer.models), len(scorer.brain)
     if not splits:
-        return np.full(shape, np.nan)
-    subjects = SubjectSplit.leave_one_out(len(scorer.brain))
-    total = np.zeros(shape)
+        return np.full((n_models, n), np.nan), None
+    plans = [SubjectSplit.leave_one_out(n)]
+    if scorer.fitted and n > 2:
+        # The circle is ordered by the data, so that the order of a lab's files changes nothing.
+        plans.append(SubjectSplit.one_way(np.nanstd(scorer.brain, axis=1).argsort()))
+    subjects = SubjectSplit(*map(np.concatenate, zip(*plans, strict=True)))
+    total = np.zeros((n_models, len(plans), n))
     for done, scores in enumerate(thread_map(lambda s: scorer.score(s, subjects), splits, threads)):
-        total += scores.diagonal(axis1=1, axis2=2)
+        total += scores.reshape(n_models, len(plans), n, n).diagonal(axis1=2, axis2=3)
         progress("Cross-validation", done, len(splits))
-    return total / len(splits)
+    total /= len(splits)
+    return total[:, 0], total[:, 1] if len(plans) > 1 else None
 
 
 def _layers(
@@ -173,7 +226,7 @@ def _layers(
 
 
 def _limits(
-    n_subjects: int, n_images: int, n_folds: int, n_wanted: int, n_draws: int, metric: str
+    n_subjects: int, n_images: int, n_folds: int, n_wanted: int, n_draws: int
 ) -> Iterator[str]:
     """Say what this design cannot estimate."""
     if n_subjects == 1:
@@ -195,5 +248,3 @@ def _limits(
         yield f"{n_images} images allow {n_folds} folds in place of {FOLDS}."
     if n_draws < n_wanted:
         yield f"{n_wanted - n_draws} of {n_wanted} bootstrap draws had too few different images."
-    if not METRICS[metric].centred:
-        yield "Any two RDMs of positive distances have a cosine above 0: compare models, not stars."

@@ -75,11 +75,14 @@ def infer(
     *,
     two_sided: bool,
     seeds: Sequence[np.ndarray] = (),
+    independent: np.ndarray | None = None,
 ) -> list[Inference]:
     """Test one family of statistics against zero, controlling the false discovery rate over it.
 
     `scores` is (statistics, subjects), and the bootstrap's `variances` (3, statistics). Each of
     `seeds` is (2, statistics): a variance over training seeds to add, and its degrees of freedom.
+    `independent` is like `scores`, but from weights that no two subjects fitted for each other. The
+    signed-rank test must hold for those too, so its p is the larger of the two.
 
     Scores, which are tested one-sided, lie in [-1, 1] under every metric. Their differences, which
     are tested two-sided, lie in [-2, 2]. Intervals are cut to that range. The true value is in the
@@ -103,6 +106,8 @@ def infer(
     bound = 2 if two_sided else 1
     low, high = np.clip([mean - margin, mean + margin], -bound, bound)
     p_subjects = tests.signed_rank_p(scores, alternative)
+    if independent is not None:
+        p_subjects = np.maximum(p_subjects, tests.signed_rank_p(independent, alternative))
     p_bootstrap = tests.t_test_p(mean, error, dof, alternative)
     q_subjects, q_bootstrap = tests.fdr_adjust(p_subjects), tests.fdr_adjust(p_bootstrap)
     return [

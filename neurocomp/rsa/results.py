@@ -72,6 +72,8 @@ class Evaluation:
     models: list[ModelScore]
     comparisons: list[Comparison]
     notes: list[str]  # what could not be estimated, and why
+    missing: float = 0.0  # the share of the subjects' entries that no score could use
+    test_metric: str | None = None  # the one behind p and q, where `metric` would mislead a test
 
     @property
     def model_ceiling(self) -> Ceiling:

@@ -5,6 +5,8 @@
 x_l is layer l's centred RDM and y the mean of the training subjects' z-scored RDMs, both over the
 training pairs alone. The fit needs only sums of products, so one pass over the pairs serves every
 fold of images and subjects. For the cosine metric, which an offset changes, nothing is centred.
+
+Where entries are missing, each subject adds the mean squared error over the entries that it has.
 """
 
 import numpy as np
@@ -13,6 +15,7 @@ from numba import njit
 from neurocomp.rsa.comparators import centre
 from neurocomp.rsa.splits import ImageSplit
 from neurocomp.stats.nnls import nnls
+from neurocomp.stats.pairs import presence_groups
 
 _CHUNK = 256  # pairs gathered at a time, to stay in the first-level cache
 
@@ -23,9 +26,17 @@ class Reweighting:
     def __init__(self, layers: np.ndarray, brain: np.ndarray, centred: bool) -> None:
         self._n_layers = len(layers)
         self._centred = centred
-        columns = np.vstack([layers, brain])
+        groups = presence_groups(brain)
+        self._present = [present for _, present in groups]
+        self._group = np.empty(len(brain), np.int64)  # of each subject
+        columns = np.vstack([layers, np.nan_to_num(brain)])
         if centred:
-            columns = centre(columns)
+            columns[: len(layers)] = centre(layers)
+        for group, (subjects, present) in enumerate(groups):
+            self._group[subjects] = group
+            if centred:
+                entries = np.ix_(len(layers) + subjects, present)
+                columns[entries] = centre(columns[entries])
         size = np.sqrt(np.einsum("ij,ij->i", columns, columns) / columns.shape[1])
         self._scale = np.where(size > 0, size, 1)
         # A row a pair: 1, the layers, the subjects. Scaling conditions the fit and changes nothing.
@@ -54,20 +65,24 @@ class Reweighting:
     def _fit(
         self, images: ImageSplit, left_out: np.ndarray, training: np.ndarray, index: np.ndarray
     ) -> np.ndarray:
-        sums = _training_sums(self._table, self._n_layers, *images, left_out, index)
-        return _solve_folds(sums, self._n_layers, training, self._centred)
+        sums = [
+            _training_sums(self._table, present, self._n_layers, *images, left_out, index)
+            for present in self._present
+        ]
+        return _solve_folds(np.array(sums), self._group, self._n_layers, training, self._centred)
 
 
 @njit(cache=True, nogil=True)
 def _training_sums(
     table: np.ndarray,
+    present: np.ndarray,
     n_layers: int,
     counts: np.ndarray,
     folds: np.ndarray,
     left_out: np.ndarray,
     index: np.ndarray,
 ) -> np.ndarray:
-    """(fits, columns, columns): tableᵀ table over the pairs that each fit may see.
+    """(fits, columns, columns): tableᵀ table over the `present` pairs that each fit may see.
 
     Fit k sees no image of a fold f with left_out[k, f]. A pair counts once for every combination
     of its images' copies. Only the parts that `_add_products` names are filled.
@@ -84,7 +99,7 @@ def _training_sums(
                 if folds[i] != f:
                     continue
                 for j in range(i + 1 if f == g else 0, len(folds)):
-                    if folds[j] != g:
+                    if folds[j] != g or not present[index[i, j]]:
                         continue
                     row, root = table[index[i, j]], np.sqrt(counts[i] * counts[j])
                     for column in range(width):
@@ -117,33 +132,41 @@ def _add_products(sums: np.ndarray, chunk: np.ndarray, size: int, n_layers: int)
 @njit(cache=True, nogil=True)
 def _covariance(sums: np.ndarray, a: int, b: int, centred: bool) -> float:
     """Of the table's columns a ≤ b. Column 0 is all ones, so row 0 holds the plain sums."""
-    n = sums[0, 0]
+    n = max(sums[0, 0], 1.0)
     return sums[a, b] / n - (sums[0, a] * sums[0, b] / n**2 if centred else 0.0)
 
 
 @njit(cache=True, nogil=True)
 def _solve_folds(
-    sums: np.ndarray, n_layers: int, training: np.ndarray, centred: bool
+    sums: np.ndarray, group: np.ndarray, n_layers: int, training: np.ndarray, centred: bool
 ) -> np.ndarray:
+    """Weights (fits, targets, layers). `sums` has those of each `group` of subjects."""
+    n_groups, n_fits = sums.shape[:2]
     n_targets, n_subjects = training.shape
-    weights = np.empty((len(sums), n_targets, n_layers))
-    gram = np.empty((n_layers, n_layers))
-    for k in range(len(sums)):
-        for a in range(n_layers):
-            for b in range(a, n_layers):
-                gram[a, b] = gram[b, a] = _covariance(sums[k], 1 + a, 1 + b, centred)
+    weights = np.empty((n_fits, n_targets, n_layers))
+    grams = np.empty((n_groups, n_layers, n_layers))
+    for k in range(n_fits):
+        for g in range(n_groups):
+            for a in range(n_layers):
+                for b in range(a, n_layers):
+                    grams[g, a, b] = grams[g, b, a] = _covariance(sums[g, k], 1 + a, 1 + b, centred)
         targets = np.zeros((n_targets, n_layers))
         for subject in range(n_subjects):
-            column = 1 + n_layers + subject
-            variance = _covariance(sums[k], column, column, centred)
+            column, own = 1 + n_layers + subject, sums[group[subject], k]
+            variance = _covariance(own, column, column, centred)
             if variance < 1e-12:  # constant on these pairs: nothing to fit
                 continue
             for a in range(n_layers):
-                with_z_score = _covariance(sums[k], 1 + a, column, centred) / np.sqrt(variance)
+                with_z_score = _covariance(own, 1 + a, column, centred) / np.sqrt(variance)
                 for t in range(n_targets):
                     targets[t, a] += training[t, subject] * with_z_score
         for t in range(n_targets):
-            solution, n_training = nnls(gram, targets[t]), training[t].sum()
+            gram, n_training = grams[0], training[t].sum()
+            if n_groups > 1:
+                gram = np.zeros((n_layers, n_layers))
+                for subject in range(n_subjects):
+                    gram += training[t, subject] / n_training * grams[group[subject]]
+            solution = nnls(gram, targets[t])
             for a in range(n_layers):
                 weights[k, t, a] = solution[a] / n_training
     return weights

@@ -36,7 +36,9 @@ def _scores(
     """Of RDMs that were taken at `pairs`."""
     if metric.whole:
         a, b = (np.where(pairs < 0, np.nan, x) for x in (a, b))
-    return metric(a, b, wanted)
+    scores = metric(a, b, wanted)
+    # A fold or a draw may leave a subject too few entries, which then show no agreement.
+    return np.nan_to_num(scores) if metric.expects_missing else scores
 
 
 class FixedScorer:

@@ -7,11 +7,14 @@ from threadpoolctl import threadpool_limits
 from neurocomp.errors import InputError
 from neurocomp.progress import Progress
 from neurocomp.rsa.comparators import Metric
+from neurocomp.rsa.patterns import TrialDistances
 from neurocomp.stats.distances import DISTANCES
+from neurocomp.stats.ranks import merge_ties
 from neurocomp.stats.threads import Spread, thread_map
 
 MAX_SPHERE = 5000  # voxels
 _ENTRIES_IN_TASK = 250_000
+_ROUNDING = 1e-12  # A smaller distance is 0, so that equal patterns tie.
 _TASKS_IN_BLOCK = 128  # a block goes to one machine
 
 
@@ -25,31 +28,50 @@ def sphere(affine: np.ndarray, radius: float) -> np.ndarray:
 
 
 def searchlight(
-    patterns: np.ndarray,
+    trials: np.ndarray,
+    residuals: np.ndarray | None,
+    distances: TrialDistances,
     ijk: np.ndarray,
     steps: np.ndarray,
     models: np.ndarray,
     metric: Metric,
-    distance: str,
     min_voxels: int,
     progress: Progress,
     spread: Spread = map,
 ) -> np.ndarray:
-    """(models, voxels), for `patterns` (images, voxels) at `ijk` (voxels, 3).
+    """(models, voxels), for `trials` (trials, voxels) at `ijk` (voxels, 3).
 
-    A sphere holds only the voxels given. With under `min_voxels`, or no RDM, it scores NaN.
+    `residuals` (samples, voxels) are a GLM's, if there are any. A sphere holds only the voxels
+    given. With under `min_voxels`, or no RDM, it scores NaN.
     """
     corner = ijk.min(axis=0) + steps.min(axis=0)
     lookup = np.full(ijk.max(axis=0) + steps.max(axis=0) - corner + 1, -1, np.int32)
     lookup[tuple((ijk - corner).T)] = np.arange(len(ijk))
     strides = np.array(lookup.strides) // lookup.itemsize
     centres, offsets, flat = (ijk - corner) @ strides, steps @ strides, lookup.ravel()
-    by_voxel, prepared = np.ascontiguousarray(patterns.T), metric.prepare(models)
-    size = max(1, _ENTRIES_IN_TASK // models.shape[1])
+    entries = distances.present & ~np.isnan(models).any(axis=0)
+    prepared = metric.prepare(metric.restricted(merge_ties(models), entries))
+    is_plain = distances.name in DISTANCES
+    by_voxel = np.ascontiguousarray(
+        (distances.rows(trials) if is_plain else trials).T, trials.dtype
+    )
+    noise = None if is_plain or residuals is None else np.ascontiguousarray(residuals.T)
+    n_rows = by_voxel.shape[1]
+    if is_plain:
+        size = max(1, _ENTRIES_IN_TASK // (n_rows * (n_rows - 1) // 2))
+    else:
+        n_values = len(steps) * (n_rows + (0 if noise is None else noise.shape[1]))
+        size = max(1, _ENTRIES_IN_TASK // max(models.shape[1], n_values // 4))
 
     def task(first: int) -> np.ndarray:
         members = flat[centres[first : first + size, None] + offsets]
-        rdms, defined = _sphere_rdms(by_voxel, members, DISTANCES.index(distance), min_voxels)
+        if is_plain:
+            kind = DISTANCES.index(distances.name)
+            rdms, defined = _sphere_rdms(by_voxel, members, kind, min_voxels)
+            rdms = distances.of_images(rdms)
+        else:
+            rdms, defined = _whitened_rdms(by_voxel, noise, members, distances, min_voxels)
+        rdms = rdms if entries.all() else metric.restricted(rdms, entries)
         wanted = np.ones((len(models), len(rdms)), bool)
         return np.where(defined, metric.score(prepared, metric.prepare(rdms), wanted), np.nan)
 
@@ -64,6 +86,24 @@ def searchlight(
         parts.append(scores)
         progress("Searchlight", len(parts), len(blocks))
     return np.hstack(parts)
+
+
+def _whitened_rdms(
+    by_voxel: np.ndarray,
+    noise: np.ndarray | None,
+    members: np.ndarray,
+    distances: TrialDistances,
+    min_voxels: int,
+) -> tuple[np.ndarray, np.ndarray]:
+    """(spheres, pairs), each under its own noise covariance, and whether each is defined."""
+    sizes = np.sum(members >= 0, axis=1)
+    rdms = np.zeros((len(members), len(distances.present)))
+    for size in np.unique(sizes[sizes >= min_voxels]):  # Spheres of one size make one array.
+        alike = members[sizes == size]
+        voxels = alike[alike >= 0].reshape(-1, size)
+        residuals = None if noise is None else noise[voxels].mT
+        rdms[sizes == size] = distances.with_noise(by_voxel[voxels].mT, residuals)
+    return rdms, sizes >= min_voxels
 
 
 @njit(cache=True, nogil=True)
@@ -92,10 +132,13 @@ def _sphere_rdms(
             out, row = rdms[s, first : first + n - 1 - i], gram[i, i + 1 :]
             if distance == 2:
                 for j in range(len(out)):
-                    out[j] = np.sqrt(max(squares[i] + squares[i + 1 + j] - 2 * row[j], 0))
+                    lengths = squares[i] + squares[i + 1 + j]
+                    value = lengths - 2 * row[j]
+                    out[j] = np.sqrt(value) if value > _ROUNDING * lengths else 0
             else:
                 others = scale[i + 1 :]
                 for j in range(len(out)):
-                    out[j] = 1 - row[j] * scale[i] * others[j]
+                    value = 1 - row[j] * scale[i] * others[j]
+                    out[j] = value if value > _ROUNDING else 0
             first += len(out)
     return rdms, defined

@@ -51,6 +51,17 @@ class SubjectSplit(NamedTuple):
     def leave_one_out(cls, n: int) -> "SubjectSplit":
         return cls.of(np.ones(n, int), np.arange(n))
 
+    @classmethod
+    def one_way(cls, order: np.ndarray) -> "SubjectSplit":
+        """Each subject is scored on weights from the next half of a circle of subjects in `order`.
+
+        No two subjects fit each other's weights. If they did, a chance likeness between them would
+        raise both their scores, and a test would count it as two pieces of evidence.
+        """
+        n, place = len(order), order.argsort()
+        ahead = (place - place[:, None]) % n
+        return cls(((ahead > 0) & (ahead <= (n - 1) // 2)).astype(float), np.eye(n) / n)
+
 
 def sampled_pairs(counts: np.ndarray, index: np.ndarray, whole: bool = False) -> np.ndarray:
     """The RDM entries of a sample of images, with repeats. Two copies of an image form no pair.

@@ -29,3 +29,22 @@ def expand(condensed: np.ndarray) -> np.ndarray:
 def pair_index(n: int) -> np.ndarray:
     """(n, n): where the pair (i, j) lies in the condensed form; -1 on the diagonal."""
     return expand(np.arange(1, n * (n - 1) // 2 + 1, dtype=np.int32)) - 1
+
+
+def presence_groups(rdms: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The rows of `rdms` (RDMs, pairs) that lack the same entries, and a mask of the rest."""
+    present, groups = ~np.isnan(rdms), dict[bytes, list[int]]()
+    for row, mask in enumerate(present):
+        groups.setdefault(mask.tobytes(), []).append(row)
+    return [(np.array(rows), present[rows[0]]) for rows in groups.values()]
+
+
+def mean_of_present(rdms: np.ndarray) -> np.ndarray:
+    """(pairs,): each entry's mean over the RDMs that have it, or NaN if none has."""
+    with np.errstate(invalid="ignore"):
+        return np.nansum(rdms, axis=0) / np.sum(~np.isnan(rdms), axis=0)
+
+
+def is_constant(rdms: np.ndarray) -> np.ndarray:
+    """(RDMs,): whether the entries that each has are all the same."""
+    return ~(np.fmax.reduce(rdms, axis=1) > np.fmin.reduce(rdms, axis=1))

@@ -7,6 +7,8 @@ from numba import njit
 
 from neurocomp.stats.intrinsics import LANES, increment_after, popcount
 
+_ROUNDING = 1e-12  # of the largest value in a row
+
 
 class Ranking(NamedTuple):
     """The sorted structure of each row of a (rows, m) array. Every field is (rows, m)."""
@@ -28,6 +30,22 @@ class Ranking(NamedTuple):
 def rank(x: np.ndarray) -> Ranking:
     """Rank each row of a float64 (rows, m) array."""
     return Ranking(*_find_ties(np.ascontiguousarray(x), x.argsort(axis=1)))
+
+
+def merge_ties(x: np.ndarray) -> np.ndarray:
+    """(rows, m), in which values of a row that differ only by rounding error are made equal."""
+    merged = x
+    for row, values in enumerate(x):
+        ordered = np.sort(values)
+        gaps = np.diff(ordered)
+        is_tie = gaps <= _ROUNDING * np.fmax.reduce(np.abs(values))
+        if gaps[is_tie].any():
+            merged = x.copy() if merged is x else merged
+            firsts = np.maximum.accumulate(
+                np.where(np.r_[False, is_tie], 0, np.arange(len(values)))
+            )
+            merged[row, values.argsort()] = ordered[firsts]
+    return merged
 
 
 def concordance(a: Ranking, b: Ranking, wanted: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import stats
 
 Alternative = Literal["greater", "two-sided"]
+_MOST_ENUMERATED = 13  # subjects; beyond this, a test with ties is approximate, as in SciPy
 
 
 def signed_rank_p(values: np.ndarray, alternative: Alternative) -> np.ndarray:
@@ -17,8 +18,28 @@ def signed_rank_p(values: np.ndarray, alternative: Alternative) -> np.ndarray:
     if untied.any():  # SciPy picks one method for all rows, so those with ties go one by one
         p[untied] = stats.wilcoxon(values[untied], alternative=alternative, axis=1).pvalue
     for k in np.flatnonzero(~untied & values.any(axis=1)):
-        p[k] = stats.wilcoxon(values[k], alternative=alternative).pvalue
+        if values.shape[1] <= _MOST_ENUMERATED:
+            p[k] = _exact_signed_rank_p(values[k], alternative)
+        else:
+            p[k] = stats.wilcoxon(values[k], alternative=alternative).pvalue
     return p
+
+
+def _exact_signed_rank_p(values: np.ndarray, alternative: Alternative) -> float:
+    """The share of all choices of signs that give as extreme a sum of ranks. Zeros are left out.
+
+    SciPy gives the same p, but takes a second to try each choice in turn.
+    """
+    if np.isnan(values).any():
+        return np.nan
+    values = values[values != 0]
+    ranks = stats.rankdata(abs(values))
+    sums = np.zeros(1)
+    for rank in ranks:
+        sums = np.concatenate([sums, sums + rank])
+    observed = ranks[values > 0].sum()
+    above, below = np.mean(sums >= observed), np.mean(sums <= observed)
+    return float(above if alternative == "greater" else min(1, 2 * above, 2 * below))
 
 
 def t_test_p(

@@ -1,7 +1,7 @@
 """Subjects' response patterns as RDMs."""
 
-from dataclasses import replace
-from itertools import chain
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,18 @@ import numpy as np
 from neurocomp.data.alignment import align
 from neurocomp.data.images import Images
 from neurocomp.data.participants import Participant, find_participants
-from neurocomp.data.patterns import Patterns
 from neurocomp.data.rdms import RDMs
-from neurocomp.errors import InputError, about, choose, listing
+from neurocomp.errors import InputError, about, listing
 from neurocomp.progress import Progress
-from neurocomp.rsa.patterns import NOISE_DISTANCES, noise_distances
-from neurocomp.stats.distances import DISTANCES, blockwise_distances
+from neurocomp.stats.pairs import mean_of_present
+from neurocomp.workflows.trials import checked_distance, trials_of
+
+
+@dataclass(frozen=True)
+class SubjectRDM:
+    rdm: RDMs
+    methods: list[str]  # see `TrialDistances.methods`
+    notes: list[str]
 
 
 def brain_rdms(
@@ -22,84 +28,78 @@ def brain_rdms(
     conditions: Any,
     mask: Any,
     roi: str | None,
-    distance: str,
+    distance: str | None,
     images: Images | None,
     progress: Progress,
-) -> tuple[dict[str, RDMs], list[str]]:
-    """An RDM for each source of responses, by its subject's name, and notes."""
-    distance = choose("brain distance", distance, (*DISTANCES, *NOISE_DISTANCES))
+) -> dict[str, SubjectRDM]:
+    """Each subject's RDM, under the subject's name."""
+    distance = checked_distance(distance)
     if roi and mask is None:
         raise InputError("With --responses, --roi picks an area of --mask, which is not given.")
     participants = find_participants(responses, conditions, mask)
-    rdms, notes = dict[str, RDMs](), []
+    rdms = dict[str, SubjectRDM]()
     for participant in participants:
         progress("Brain RDMs", len(rdms), len(participants))
         with about(participant.name):
-            rdms[participant.name], own = _subject_rdm(participant, roi, distance, images)
-        notes += [f"{participant.name}: {note}" for note in own]
+            rdms[participant.name] = _subject_rdm(participant, roi, distance, images)
     progress("Brain RDMs", len(rdms), len(participants))
-    return rdms, list(dict.fromkeys(notes))
+    return rdms
+
+
+def notes_on(rdms: dict[str, SubjectRDM]) -> list[str]:
+    """Each note once, after the subjects for whom it holds."""
+    owners: dict[str, list[str]] = {}
+    for name, subject in rdms.items():
+        for note in dict.fromkeys(subject.notes):
+            owners.setdefault(note, []).append(name)
+    return [
+        f"{'Every subject' if 1 < len(names) == len(rdms) else listing(names, 4)}: {note}"
+        for note, names in owners.items()
+    ]
 
 
 def _subject_rdm(
-    participant: Participant, roi: str | None, distance: str, images: Images | None
-) -> tuple[RDMs, list[str]]:
+    participant: Participant, roi: str | None, distance: str | None, images: Images | None
+) -> SubjectRDM:
     """The mean of the sessions' RDMs, or one RDM of all trials if a session alone gives none."""
     if len(sessions := participant.sessions()) == 1:
         return _rdm(participant, roi, distance, images)
-    try:
-        rdms, notes = zip(*(_rdm(x, roi, distance, images) for x in sessions), strict=True)
-        aligned = align({f"session {k}": x for k, x in enumerate(rdms, 1)}, images)[0].values()
-    except InputError:  # as when the sessions show different images; any other fault recurs
-        rdm, own = _rdm(participant, roi, distance, images)
-        return rdm, [f"The trials of {len(sessions)} sessions make one RDM.", *own]
-    mean = replace(next(iter(aligned)), values=np.mean([x.values for x in aligned], axis=0))
-    return mean, [f"The RDMs of {len(sessions)} sessions were averaged.", *chain(*notes)]
+    with suppress(InputError):  # as when the sessions show different images; other faults recur
+        parts = [_rdm(session, roi, distance, images) for session in sessions]
+        rdms = align({f"session {k}": x.rdm for k, x in enumerate(parts, 1)}, images)[0].values()
+        if len({x.distance for x in rdms}) == 1:
+            values = mean_of_present(np.vstack([x.values for x in rdms]))
+            notes = [note for part in parts for note in part.notes]
+            return SubjectRDM(
+                replace(next(iter(rdms)), values=values[None]),
+                [method for part in parts for method in part.methods],
+                [f"The RDMs of {len(sessions)} sessions were averaged.", *notes],
+            )
+    pooled = _rdm(participant, roi, distance, images)
+    return replace(
+        pooled, notes=[f"The trials of {len(sessions)} sessions make one RDM.", *pooled.notes]
+    )
 
 
 def _rdm(
-    participant: Participant, roi: str | None, distance: str, images: Images | None
-) -> tuple[RDMs, list[str]]:
+    participant: Participant, roi: str | None, distance: str | None, images: Images | None
+) -> SubjectRDM:
     mask = participant.mask()
     patterns = participant.patterns(images, mask.only(roi) if mask and roi else mask)
-    values, n_voxels = _distances(patterns, distance)
-    n_all = patterns.responses.values.shape[1]
-    notes = [*patterns.notes, f"{distance} distances over {n_voxels} of {n_all} voxels."]
+    trials = trials_of(patterns, distance)
+    responses = trials.responses
+    if not (is_alive := responses.values.any(axis=0)).all():
+        responses = responses.at(np.flatnonzero(is_alive))
+    name, n_voxels, n_all = (
+        trials.distances.name,
+        is_alive.sum(),
+        patterns.responses.values.shape[1],
+    )
+    if n_voxels < 3:
+        raise InputError(f"Only {n_voxels} voxels have usable responses in every trial.")
+    values = trials.distances(responses.values, responses.noise, patterns.labels)
+    notes = [*trials.notes, f"{name} distances over {n_voxels} of {n_all} voxels."]
     if mask and not roi and len(areas := set(mask.rois)) > 1:
         notes.append(f"The mask's areas {listing(sorted(areas), 4)} were pooled; see --roi.")
-    return RDMs(values[None], ("1",), patterns.labels, distance), notes
-
-
-def _distances(patterns: Patterns, distance: str) -> tuple[np.ndarray, int]:
-    """(pairs,), and the number of voxels that have what the distance needs."""
-    means = patterns.means()
-    if distance not in NOISE_DISTANCES:
-        x = means[:, np.isfinite(means).all(axis=0) & means.any(axis=0)].astype(float)
-        _require_voxels(x)
-        labels = patterns.labels or range(1, len(x) + 1)
-        return blockwise_distances(lambda *block: x[block], labels, x.shape[1], distance), x.shape[
-            1
-        ]
-
-    trials, shown = patterns.responses.values.astype(float), patterns.shown
-    if len(trials) < 2 * len(means):
-        raise InputError(
-            f"{distance} needs repeats of the images, as in responses_by_run.h5 of `neurocomp glm`."
-        )
-    with np.errstate(invalid="ignore"):
-        noisy = np.abs(trials - means[shown]).max(axis=0) > 1e-6 * np.abs(means).max(axis=0)
-    _require_voxels(trials := trials[:, noisy & np.isfinite(trials).all(axis=0)])
-    runs = np.unique(patterns.responses.runs or ["1"] * len(shown), return_inverse=True)[1]
-    if distance == "crossnobis":
-        if not runs.any():
-            raise InputError("crossnobis needs 2 runs or more, named in a column `run`.")
-        if len(set(zip(shown, runs, strict=True))) < len(means) * (runs.max() + 1):
-            raise InputError(
-                "crossnobis needs every image in every run. Merge runs into such sets."
-            )
-    return noise_distances(trials, shown, runs, distance), trials.shape[1]
-
-
-def _require_voxels(x: np.ndarray) -> None:
-    if x.shape[1] < 3:
-        raise InputError(f"Only {x.shape[1]} voxels have usable responses to every image.")
+    rdm = RDMs(values[None], ("1",), patterns.labels, name)
+    return SubjectRDM(rdm, trials.distances.methods, notes)

@@ -2,6 +2,7 @@
 
 import platform
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 
@@ -16,9 +17,14 @@ _LIBRARIES += ("nibabel", "nilearn", "rsatoolbox")
 
 def provenance(**details: Any) -> dict[str, Any]:
     """`details` (seed, settings, hashes), with the time and the versions. No path is recorded."""
-    versions = {"neurocomp": __version__, "python": platform.python_version()}
     return {
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
-        "versions": versions | {name: version(name) for name in _LIBRARIES},
+        "versions": dict(_versions()),
         **msgspec.json.decode(msgspec.json.encode(details, enc_hook=np.generic.item)),
     }
+
+
+@cache
+def _versions() -> dict[str, str]:
+    ours = {"neurocomp": __version__, "python": platform.python_version()}
+    return ours | {name: version(name) for name in _LIBRARIES}

@@ -20,12 +20,12 @@ from neurocomp.errors import InputError, choose, listing
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import ModelSource
 from neurocomp.progress import Progress, silent
-from neurocomp.rsa.comparators import metric_name
+from neurocomp.rsa.comparators import default_metric, is_cross_validated, metric_name
 from neurocomp.rsa.evaluation import check_settings, score_models
 from neurocomp.rsa.results import Evaluation
 from neurocomp.rsa.scored import tested
 from neurocomp.workflows import inputs
-from neurocomp.workflows.brain_rdms import brain_rdms
+from neurocomp.workflows.brain_rdms import brain_rdms, notes_on
 from neurocomp.workflows.centering import ADJECTIVE, COUNTERPART, SideBySide
 from neurocomp.workflows.inputs import Several
 from neurocomp.workflows.models import Models
@@ -72,12 +72,12 @@ def run_rsa(
     responses: Any = None,
     conditions: Any = None,
     mask: Any = None,
-    brain_distance: str = "correlation",
+    brain_distance: str | None = None,
     model_rdms: Several[RDMSource] = None,
     separate: bool = False,
     radius: float | None = None,
     normalize: str = "none",
-    metric: str = "tau-a",
+    metric: str | None = None,
     bootstrap: int = 1000,
     seed: int = 0,
     layers: str | Sequence[str] | None = None,
@@ -96,7 +96,7 @@ def run_rsa(
     The options are those of `neurocomp rsa --help`. `model` also takes a `torch.nn.Module` or a
     `Network`; `brain` and `model_rdms` also take arrays. Each takes a list, or a dict of names.
     """
-    metric = metric_name(metric)
+    metric = metric and metric_name(metric)
     check_settings(bootstrap, seed)
     settings = Settings.checked(
         layers, distance, input_size, precision, device, memory, batch_size, cache, center
@@ -112,21 +112,21 @@ def run_rsa(
     if has_rdms and has_responses:
         raise InputError("Give either --brain, which is RDMs, or --responses.")
     if not has_responses and (
-        as_list(mask) or conditions is not None or brain_distance != "correlation"
+        as_list(mask) or conditions is not None or brain_distance not in (None, "correlation")
     ):
         raise InputError("--mask, --conditions and --brain-distance go with --responses.")
     if brain_axis and not has_rdms:
         raise InputError("--brain-axis goes with --brain.")
-    origins = list[Source]()
+    origins, methods = list[Source](), list[str]()
     if has_rdms or has_responses:
         pictures = None
         if images is not None or dataset is not None:
             pictures = inputs.stimuli(images, dataset, progress)
         sources.require_images(pictures)
         if has_responses:
-            files, notes = brain_rdms(
-                responses, conditions, mask, roi, brain_distance, pictures, progress
-            )
+            made = brain_rdms(responses, conditions, mask, roi, brain_distance, pictures, progress)
+            files, notes = {name: x.rdm for name, x in made.items()}, notes_on(made)
+            methods = sorted({method for x in made.values() for method in x.methods})
             origins = [Source(None, name, Identity(subject=name)) for name in files]
         else:
             files, origins = rdm_files(brain, roi, pictures)
@@ -142,6 +142,7 @@ def run_rsa(
     names, given = sources.read(next(iter(files.values())).n_images)
     subjects, given, assumptions = matched(files, given, pictures, origins, brain_axis)
     notes += assumptions
+    metric = metric or default_metric(subjects.distance)
     center, other = settings.center, COUNTERPART[settings.center]
     computed, history = sources.compute_each([center, other], names, pictures, progress)
     models, counterparts = computed[center] | given, computed[other] | given
@@ -156,6 +157,7 @@ def run_rsa(
             "bootstrap": bootstrap,
             "seed": seed,
             "always_split": always_split,
+            "cross_validated_distances": is_cross_validated(subjects.distance),
         }
 
         def compute() -> tuple[Evaluation, np.ndarray]:
@@ -164,7 +166,7 @@ def run_rsa(
                 score_models(values, subjects.values, progress=progress, **options)
             ), np.empty(0)
 
-        code = code_digest(("rsa", "stats"), ("numpy", "scipy", "rsatoolbox"))
+        code = code_digest(("rsa", "stats"), ("numpy", "scipy"))
         key = digest(code, _hashes(models), brain_hash, options)
         return cached(key, Evaluation, compute, cache)[0]
 
@@ -194,7 +196,8 @@ def run_rsa(
         provenance=provenance(
             seed=seed,
             bootstrap=bootstrap,
-            brain_distance=brain_distance if has_responses else None,
+            brain_distance=subjects.distance if has_responses else None,
+            brain_methods=methods,
             hashes={"images": pictures and pictures.digest, "brain": brain_hash, "rdms": hashes},
             **history,
         ),

@@ -14,13 +14,13 @@ from neurocomp.data.participants import find_participants
 from neurocomp.data.rdm_files import RDMSource
 from neurocomp.data.rdms import RDMs
 from neurocomp.data.result_folder import ResultFolder
-from neurocomp.errors import InputError, choose, listing, require_positive
+from neurocomp.errors import InputError, listing, require_positive
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import ModelSource
 from neurocomp.progress import Progress, silent
-from neurocomp.rsa.comparators import METRICS, metric_name
+from neurocomp.rsa.comparators import METRICS, default_metric, metric_name
+from neurocomp.rsa.entries import require_testable
 from neurocomp.rsa.searchlight import searchlight, sphere
-from neurocomp.stats.distances import DISTANCES
 from neurocomp.workflows import inputs
 from neurocomp.workflows.cluster import connect
 from neurocomp.workflows.inputs import Several
@@ -28,6 +28,7 @@ from neurocomp.workflows.models import Models
 from neurocomp.workflows.provenance import provenance
 from neurocomp.workflows.released import map_stems
 from neurocomp.workflows.result import Result
+from neurocomp.workflows.trials import checked_distance, trials_of
 
 _BRAIN = "the responses"
 
@@ -69,8 +70,8 @@ def run_searchlight(
     dataset: str | None = None,
     radius: float = 6,
     min_voxels: int = 7,
-    metric: str = "tau-a",
-    brain_distance: str = "correlation",
+    metric: str | None = None,
+    brain_distance: str | None = None,
     seed: int = 0,
     layers: str | Sequence[str] | None = None,
     distance: str = "correlation",
@@ -86,10 +87,7 @@ def run_searchlight(
     out: ResultFolder | None = None,
 ) -> SearchlightResult:
     """A map of scores for each model RDM, in one subject. The options are those of its --help."""
-    metric, brain_distance = (
-        metric_name(metric),
-        choose("brain distance", brain_distance, DISTANCES),
-    )
+    metric, brain_distance = metric and metric_name(metric), checked_distance(brain_distance)
     require_positive(radius=radius, min_voxels=min_voxels)
     settings = Settings.checked(
         layers, distance, input_size, precision, device, memory, batch_size, cache, center
@@ -112,13 +110,14 @@ def run_searchlight(
         raise InputError(
             f"A sphere of {radius:g} mm holds only {len(steps)} voxels. Raise --radius."
         )
-    means = patterns.means()
-    valid = np.flatnonzero(np.isfinite(means).all(axis=0))
-    means, place = means[:, valid], place[valid]
+    trials = trials_of(patterns, brain_distance)
+    responses, distances = trials.responses, trials.distances
+    place, n_images = responses.place, distances.shown.max().item() + 1
+    metric = metric or default_metric(distances.name)
 
     # An RDM that numbers the responses' pairs shows, once aligned, where each pair went.
-    numbered = np.arange(len(means) * (len(means) - 1) / 2)[None]
-    names, ready = models.read(len(means))
+    numbered = np.arange(len(distances.present), dtype=float)[None]
+    names, ready = models.read(n_images)
     if out:
         out.reserve(f"maps/{x}.nii.gz" for x in map_stems([*models.each_seed(names), *ready]))
     aligned, by_position = align(
@@ -129,23 +128,31 @@ def run_searchlight(
     with connect(cluster) as workers:
         computed, history = models.compute(names, pictures, progress)
         rdms = computed | aligned
-        values = np.vstack([x.values[:, pairs] for x in rdms.values()])
-        if len(valid):
-            how = METRICS[metric], brain_distance, min_voxels
-            scores = searchlight(means, ijk, steps, values, *how, progress, workers.map)
+        ordered = {name: x.values[:, pairs] for name, x in rdms.items()}
+        values = np.vstack([*ordered.values()])
+        require_testable(ordered, distances.present & ~np.isnan(values).any(axis=0))
+        if len(ijk):
+            data = responses.values, responses.noise, distances
+            how = values, METRICS[metric], min_voxels
+            scores = searchlight(*data, ijk, steps, *how, progress, workers.map)
     if not np.isfinite(scores).any():
         raise InputError(f"No sphere has {min_voxels} voxels with responses. See --min-voxels.")
     mm = np.column_stack([ijk, np.ones(len(ijk))]) @ grid.matrix[:3].T
     titles = [(name, layer) for name, x in rdms.items() for layer in x.names]
-    notes = [*patterns.notes]
+    notes = [*trials.notes]
+    if distances.crossnobis and METRICS[metric].uses_ranks:
+        notes.append(
+            "Ranks are biased by the skewed noise of cross-validated distances. Do not test this "
+            "map against zero: the default, Pearson r, is the one for that."
+        )
     if by_position:
         notes.append(f"Taken to be in the order {listing(order, 4)}: {listing(by_position, 4)}.")
     return SearchlightResult(
         metric=metric,
-        brain_distance=brain_distance,
+        brain_distance=distances.name,
         radius=radius,
         sphere_voxels=len(steps),
-        n_images=len(means),
+        n_images=n_images,
         n_spheres=int(np.isfinite(scores[0]).sum()),
         maps=[
             ScoreMap(
@@ -156,7 +163,10 @@ def run_searchlight(
         notes=notes,
         caveats=inputs.caveats(models.computed),
         provenance=provenance(
-            seed=seed, hashes={"responses": digest(means), "rdms": digest(values)}, **history
+            seed=seed,
+            brain_methods=distances.methods,
+            hashes={"responses": digest(responses.values), "rdms": digest(values)},
+            **history,
         ),
         scores=scores,
         place=place,

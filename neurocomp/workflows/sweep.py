@@ -84,7 +84,7 @@ def run_sweep(
         boards = [*scoring.leaderboards([*outcomes.values()])]
         progress(task, 1, 1)
     return SweepResult(
-        metric=scoring.grid.metric if scoring else None,
+        metric=scoring.metric if scoring else None,
         leaderboards=boards,
         runs=runs,
         failures=sweep.failures,

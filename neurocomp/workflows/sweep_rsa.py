@@ -18,7 +18,7 @@ from neurocomp.networks.features import Extraction
 from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import Model
 from neurocomp.progress import Progress
-from neurocomp.rsa.comparators import metric_name
+from neurocomp.rsa.comparators import default_metric, is_cross_validated, metric_name
 from neurocomp.rsa.evaluation import MIN_IMAGES, check_settings, score_models
 from neurocomp.rsa.results import Ceiling, ModelScore
 from neurocomp.rsa.scored import Scored, joined, tested
@@ -76,7 +76,8 @@ class Scoring:
 
     def __init__(self, grid: RSAGrid, device: str, cache: bool, progress: Progress) -> None:
         check_settings(grid.bootstrap, grid.seed)
-        self.grid = msgspec.structs.replace(grid, metric=metric_name(grid.metric), model=[])
+        metric = grid.metric and metric_name(grid.metric)
+        self.grid = msgspec.structs.replace(grid, model=[])
         self.settings = Settings.checked(
             grid.layers,
             grid.distance,
@@ -91,8 +92,11 @@ class Scoring:
         self.has_pairs = True  # If there is one model only, its counterpart needs no bootstrap.
         self.notes: list[str] = []
         self.targets = [*self._from_catalogue(progress), *self._own(progress)]
+        distances = " or ".join(x.brain.distance or "" for x in self.targets)
+        self.metric = metric or default_metric(distances)
         self.hashes = {
-            f"{x.dataset} {x.roi}": digest(x.images.digest, x.brain.values) for x in self.targets
+            f"{x.dataset} {x.roi}": digest(x.images.digest, x.brain.values, x.brain.distance)
+            for x in self.targets
         }
 
     def resolve(self, sources: list[str]) -> Models:
@@ -119,7 +123,7 @@ class Scoring:
             ("torch", "torchvision", "timm"),
         )
         options = msgspec.structs.replace(
-            self.grid, dataset=[], roi=[], images=None, brain={}, memory=None
+            self.grid, dataset=[], roi=[], images=None, brain={}, memory=None, metric=self.metric
         )
         return digest(code, name, identities, options, self.settings.device, self.hashes)
 
@@ -155,10 +159,11 @@ class Scoring:
             target.brain.values,
             layer_names={name: distinct(x.names) for name, x in rdms.items()},
             seeds=seeds,
-            metric=self.grid.metric,
+            metric=self.metric,
             bootstrap=bootstrap,
             seed=self.grid.seed,
             always_split=True,
+            cross_validated_distances=is_cross_validated(target.brain.distance),
         )
 
     def leaderboards(self, outcomes: list[Outcome]) -> Iterator[Leaderboard]:
