@@ -9,7 +9,7 @@ demo: .venv/installed
 # Tests of real data that cannot be had are skipped, so a failed download does not stop the rest.
 test: .venv/installed-dev
 	-$(BIN)/neurocomp fetch kriegeskorte92 cichy92 miyawaki bsds45 global_salience >/dev/null
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
