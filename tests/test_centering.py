@@ -138,6 +138,7 @@ def test_each_score_is_that_of_the_other_run(network, pictures, brain, bootstrap
     for result in (raw, centered):
         caption = " ".join(text.get_text() for text in result.figures()["layers"].texts)
         assert ("was removed" in " ".join(caption.split())) == (result is centered)
+    assert "scored as they are: given." in " ".join(centered.notes)
     assert "were not centred" in raw.view.methods(raw)
     assert "mean over images was removed" in centered.view.methods(centered)
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from neurocomp.errors import listing
 from neurocomp.rsa.results import Comparison, Evaluation, ModelScore
 
 COUNTERPART = {"none": "units", "units": "none"}
@@ -83,6 +84,11 @@ class SideBySide:
                 f"In all, centring changes the verdict on {len(pairs):,} of {len(differs):,} "
                 f"pairs, and reverses a significant one in {is_reversed.sum():,}. "
                 "The table of comparisons has them all."
+            )
+        if self.center == "units" and self.ready_made:
+            notes.append(
+                "Ready-made RDMs have no features to centre, so these are scored as they are: "
+                f"{listing(self.ready_made)}."
             )
         scored = {model.name for model in self.counterpart.models}
         return notes + [
