@@ -1,4 +1,7 @@
-"""A CUDA GPU against the CPU, and against itself. Without one, these tests are skipped."""
+"""A CUDA GPU against the CPU, and against itself. Without one, these tests are skipped.
+
+They have not yet been run on a GPU, so their tolerances are estimates from each type's rounding.
+"""
 
 import gc
 from contextlib import contextmanager
