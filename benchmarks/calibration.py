@@ -17,7 +17,7 @@ from neurocomp.rsa import evaluate
 from neurocomp.rsa.comparators import METRICS
 
 LIMIT = 0.07  # A row of BOLD studies that rejects more often is settled by fresh studies.
-FIRST_SEEDS, FRESH_SEEDS = range(300), range(10_000, 12_000)
+FIRST_SEEDS, FRESH_SEEDS = range(300), range(20_000, 22_000)
 
 
 def null_study(n_images, n_subjects, n_layers, k):

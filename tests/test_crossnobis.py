@@ -16,7 +16,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 from benchmarks.bold_simulation import NAMES, Design, misleading_models
 from neurocomp import InputError, RDMs, run_glm, run_rsa, run_searchlight
 from neurocomp.report import methods
-from neurocomp.rsa import compare
+from neurocomp.rsa import compare, evaluate
 from neurocomp.rsa.noise import precision_of
 from neurocomp.rsa.patterns import TrialDistances
 from notebooks.simulation import AFFINE, save_volume
@@ -180,6 +180,21 @@ def test_unequal_repeats_in_noise_fool_a_plain_distance_but_not_the_default(rng)
     assert ranked.test_metric == "pearson" and ranked.models[0].score != linear.models[0].score
     assert ranked.models[0].p_bootstrap == linear.models[0].p_bootstrap
     assert ranked.models[0].p_subjects == linear.models[0].p_subjects
+
+
+@pytest.mark.parametrize("metric", ["tau-a", "pearson", "cosine", "corr-cov", "cosine-cov"])
+def test_the_tests_of_cross_validated_distances_are_linear_in_them(rng, metric):
+    model, brain = rng.random(66), rng.normal(size=(9, 66)) * rng.lognormal(size=(9, 1))
+    weights = model - model.mean()
+    if metric.endswith("-cov"):
+        images = np.eye(12)[[*combinations(range(12), 2)]].sum(axis=1)
+        weights = np.linalg.solve(2 * np.eye(66) + images @ images.T, weights)
+    result = evaluate(
+        {"m": model}, brain, metric=metric, bootstrap=0, cross_validated_distances=True
+    )
+    expected = stats.wilcoxon(centred(brain.T).T @ weights, alternative="greater").pvalue
+    assert result.models[0].p_subjects == expected
+    assert result.models[0].score == pytest.approx(compare(model, brain, metric).mean())
 
 
 def test_the_output_of_glm_needs_no_option_in_a_region_or_a_searchlight(cli, rng, tmp_path):

@@ -58,8 +58,10 @@ def rsa(result: Any) -> str:
         f"{result.n_draws:,} draws of a corrected bootstrap (after Schütt et al., 2023).",
         (result.n_draws or n >= MIN_SUBJECTS_FOR_RANK_TEST)
         and "Tests were one-sided against zero.",
-        result.test_metric
-        and f"These tests used {METRICS[result.test_metric].label}, which noise does not bias.",
+        result.test_metric and f"These tests used {METRICS[result.test_metric].label}.",
+        result.linear_tests
+        and "All tests used scores that were not divided by the spread of the subject's RDM, as "
+        "noise cannot bias those.",
         (result.n_draws or n >= MIN_SUBJECTS_FOR_RANK_TEST)
         and result.comparisons
         and "They were two-sided between models, and the false discovery rate was controlled in "

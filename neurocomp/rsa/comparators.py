@@ -44,6 +44,11 @@ def _dot(a: np.ndarray, b: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return a @ b.T
 
 
+def _projection(a: np.ndarray, b: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The mean product of the entries, once each RDM of `a` has a mean square of 1."""
+    return _unit(a) @ b.T / np.sqrt(a.shape[1])
+
+
 def _tau_a(a: Ranking, b: Ranking, wanted: np.ndarray) -> np.ndarray:
     """(concordant - discordant) / all pairs of entries."""
     m = a.order.shape[1]
@@ -142,6 +147,16 @@ METRICS = {
         whole=True,
     ),
 }
+
+
+def linear_form(metric: Metric) -> Metric:
+    """Pearson's r or a cosine, without the division by the size of the brain's RDM.
+
+    The score is then linear in the brain's distances, so noise with a mean of 0 cannot bias it.
+    """
+    if metric.whole:
+        return replace(metric, score=partial(metric.score, linear=True))  # type: ignore[call-arg]
+    return replace(metric, prepare=centre if metric.centred else np.asarray, score=_projection)
 
 
 def metric_name(name: str) -> str:

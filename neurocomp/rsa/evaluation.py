@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from neurocomp.errors import InputError
 from neurocomp.progress import Progress, silent
 from neurocomp.rsa.ceiling import mean_ceiling
-from neurocomp.rsa.comparators import METRICS, compare, metric_name
+from neurocomp.rsa.comparators import METRICS, compare, linear_form, metric_name
 from neurocomp.rsa.entries import shared_entries
 from neurocomp.rsa.inference import MIN_SUBJECTS_FOR_RANK_TEST, bootstrap_scores, sem
 from neurocomp.rsa.results import Ceiling, Evaluation, LayerScore
@@ -54,7 +55,7 @@ def evaluate(
     `seeds` names groups of `models` that count as one, having been trained alike but for the seed.
 
     NaN is a missing entry. Set `cross_validated_distances` if `brain` holds such distances, as
-    crossnobis: a rank metric's p-values are then those of Pearson's r.
+    crossnobis: the tests then use a score that is linear in them.
     """
     options = layer_names, seeds, metric, bootstrap, seed, progress
     return tested(
@@ -82,27 +83,37 @@ def score_models(
     metric = metric_name(metric)
     layers, subjects, notes = shared_entries(models, brain)
 
-    def scored(name: str) -> Scored:
+    @cache
+    def scored(name: str, is_linear: bool) -> Scored:
         options = layer_names, seeds, name, bootstrap, seed, progress, always_split
-        return _score(layers, subjects, *options)
+        return _score(layers, subjects, *options, is_linear)
 
-    result, test_metric = scored(metric), None
-    if cross_validated_distances and METRICS[metric].uses_ranks:
-        linear = scored(test_metric := "pearson")
-        result = replace(result, against_zero=linear, between_models=linear)
-        notes.append(
-            "Ranks are biased by the skewed noise of cross-validated distances, so every p and q "
-            "is that of Pearson r."
-        )
-    elif not METRICS[metric].centred:
-        test_metric = "corr-cov" if METRICS[metric].whole else "pearson"
-        result = replace(result, against_zero=scored(test_metric))
+    is_linear, comparator = cross_validated_distances, METRICS[metric]
+    against_zero = between_models = "pearson" if is_linear and comparator.uses_ranks else metric
+    if not comparator.centred:
+        against_zero = "corr-cov" if comparator.whole else "pearson"
         notes.append(
             "Any two RDMs of positive distances have a cosine above 0, so each model's p and q "
-            f"against zero are those of {METRICS[test_metric].label}."
+            f"against zero are those of {METRICS[against_zero].label}."
         )
-    design = replace(result.design, notes=result.design.notes + notes, test_metric=test_metric)
-    return replace(result, design=design)
+    if is_linear:
+        notes.append(
+            f"Cross-validated distances have skewed noise, so p and q are those of "
+            f"{METRICS[against_zero].label} before its division by the spread of a subject's RDM."
+        )
+    result = scored(metric, False)
+    design = replace(
+        result.design,
+        notes=result.design.notes + notes,
+        test_metric=None if against_zero == metric else against_zero,
+        linear_tests=is_linear,
+    )
+    return replace(
+        result,
+        design=design,
+        against_zero=scored(against_zero, is_linear) if is_linear or design.test_metric else None,
+        between_models=scored(between_models, True) if is_linear else None,
+    )
 
 
 def _score(
@@ -115,8 +126,11 @@ def _score(
     seed: int,
     progress: Progress,
     always_split: bool,
+    is_linear: bool,
 ) -> Scored:
+    """Score under one metric. Its linear form serves only the tests, and so gets no ceiling."""
     comparator = METRICS[metric].suited_to(subjects)
+    comparator = linear_form(comparator) if is_linear else comparator
     names, layers = list(models), list(models.values())
     n_subjects, n_pairs = subjects.shape
     n_images = n_items(n_pairs) or 0
@@ -131,13 +145,16 @@ def _score(
     threads = 1 if n_pairs * n_subjects < 20_000 else 2 + n_pairs // 10_000
 
     ceiling = ceiling_cv = Ceiling(np.nan, np.nan)
-    if n_subjects > 1:
+    has_ceiling = n_subjects > 1 and not is_linear
+    if has_ceiling:
         ceiling = Ceiling(*mean_ceiling([subjects], comparator))
-    if n_subjects > 1 and splits:
+    if has_ceiling and splits:
         held_out = (pairs for split in splits for pairs in split.held_out_pairs(index))
         ceiling_cv = Ceiling(*mean_ceiling((subjects[:, p] for p in held_out), comparator))
 
-    by_layer = [compare(model, subjects, metric) for model in layers]
+    by_layer = [
+        comparator(x, subjects) if is_linear else compare(x, subjects, metric) for x in layers
+    ]
     weights = [np.ones(1)] * len(layers)
     scorer: FixedScorer | CrossValidatedScorer
     if always_split or any(len(model) > 1 for model in layers):

@@ -74,6 +74,7 @@ class Evaluation:
     notes: list[str]  # what could not be estimated, and why
     missing: float = 0.0  # the share of the subjects' entries that no score could use
     test_metric: str | None = None  # the one behind p and q, where `metric` would mislead a test
+    linear_tests: bool = False  # whether the tests used the `linear_form` of their metric
 
     @property
     def model_ceiling(self) -> Ceiling:

@@ -23,7 +23,7 @@ def _perfect_score(metric: Metric, pairs: np.ndarray) -> float:
     they would be on a smaller scale than the estimate, and its standard error too small.
     """
     rdm = pairs[None].astype(float)
-    return 1 if metric.whole else metric(rdm, rdm)[0, 0]
+    return metric(rdm, rdm)[0, 0] if metric.uses_ranks else 1
 
 
 def _scores(

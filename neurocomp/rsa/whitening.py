@@ -15,8 +15,13 @@ from neurocomp.errors import InputError
 from neurocomp.stats.pairs import expand, n_items
 
 
-def whitened_scores(centred: bool, a: np.ndarray, b: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """(n_a, n_b), of whole RDMs. An entry that is left out must be NaN in all of them."""
+def whitened_scores(
+    centred: bool, a: np.ndarray, b: np.ndarray, wanted: np.ndarray, linear: bool = False
+) -> np.ndarray:
+    """(n_a, n_b), of whole RDMs. An entry that is left out must be NaN in all of them.
+
+    With `linear`, the score is not divided by the length of `b`.
+    """
     if (n_images := n_items(a.shape[1])) is None:
         raise InputError(f"A whitened metric needs whole RDMs, and {a.shape[1]} entries are none.")
     present = ~np.isnan(a[0])
@@ -30,6 +35,8 @@ def whitened_scores(centred: bool, a: np.ndarray, b: np.ndarray, wanted: np.ndar
     solved = np.linalg.solve(links + np.diag(2 + links.sum(axis=1)), sums.T)
     squares = np.einsum("ij,ij->i", x, x) - np.einsum("ij,ji->i", sums, solved)
     lengths, n = np.sqrt(np.where(squares > 0, squares, np.inf)), len(a)
+    if linear:
+        lengths[n:] = np.sqrt(present.sum())
     return (x[:n] @ x[n:].T - sums[:n] @ solved[:, n:]) / np.outer(lengths[:n], lengths[n:])
 
 
