@@ -7,9 +7,10 @@ demo: .venv/installed
 	$(BIN)/neurocomp rsa --model wrn_heavier
 
 # Tests of real data that cannot be had are skipped, so a failed download does not stop the rest.
+# The tests run on every core, so each of their processes gets one thread.
 test: .venv/installed-dev
 	-$(BIN)/neurocomp fetch kriegeskorte92 cichy92 miyawaki bsds45 global_salience >/dev/null
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -20,7 +20,7 @@ import neurocomp
 from benchmarks.common import duration, in_new_process, report, timed
 from benchmarks.global_salience import simulated
 from benchmarks.simulation import new_images_and_subjects
-from neurocomp.data.catalogue import trained_weights
+from neurocomp.datasets.catalogue import trained_weights
 from neurocomp.rsa.evaluation import score_models
 from neurocomp.rsa.scored import joined, tested
 from notebooks.simulation import bars, mapping_bold

@@ -7,7 +7,7 @@ import rsatoolbox
 
 import neurocomp
 from benchmarks.common import in_new_process, report, timed
-from neurocomp.data.responses import Responses
+from neurocomp.labelled.responses import Responses
 from neurocomp.rsa.patterns import TrialDistances
 
 

@@ -14,7 +14,8 @@ from PIL import Image
 
 import neurocomp
 from benchmarks.common import in_new_process, report
-from neurocomp.data import catalogue, datasets
+from neurocomp.datasets import catalogue
+from neurocomp.datasets import rdms as datasets
 
 
 def stimuli():

@@ -13,7 +13,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_s
 
 from benchmarks.common import in_new_process, report, timed
 from neurocomp import run_global_salience
-from neurocomp.data.published_trials import load_published
+from neurocomp.datasets.published_trials import load_published
 from neurocomp.progress import silent
 from neurocomp.salience import gbvs
 from neurocomp.salience.choice_evaluation import GRID

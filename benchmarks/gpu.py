@@ -3,7 +3,7 @@
 python -m benchmarks.gpu
 
 It downloads nothing. Images are crops of photographs, fixations and BOLD are simulated, and the
-large networks have random weights. tests/test_gpu.py runs the same jobs at a small size.
+large networks have random weights. tests/networks/test_gpu.py runs the same jobs at a small size.
 """
 
 import os
@@ -23,7 +23,7 @@ from PIL import Image
 
 import neurocomp
 from benchmarks.common import duration, timed
-from neurocomp.data.datasets import sample_photographs
+from neurocomp.datasets.rdms import sample_photographs
 from neurocomp.networks import builders
 from notebooks.simulation import bars, mapping_bold
 

@@ -11,8 +11,8 @@ from torch.nn import functional as F
 from benchmarks.common import in_new_process, report, timed
 from neurocomp import run_adversarial, run_invariance
 from neurocomp.networks.runner import Runner
-from neurocomp.networks.settings import Settings
 from neurocomp.networks.zoo import resolve
+from neurocomp.options.models import Settings
 
 MODEL = "allcnn_heavier"
 
@@ -41,7 +41,7 @@ def seconds_of(images, **options):
 
 
 def augmentation(folder, n):
-    runner = Runner(resolve(MODEL, None, 0).build(), Settings.checked())
+    runner = Runner(resolve(MODEL, None, 0).build(), Settings())
     x, names = runner.prepare(torch.rand(40, 3, 32, 32)), [layer.name for layer in runner.layers]
 
     def passes():  # the fastest of several tries, before and after, so that the ratio errs high

@@ -14,7 +14,7 @@ from PIL import Image
 import neurocomp
 from benchmarks import peers
 from benchmarks.common import in_new_process, report, timed
-from neurocomp.data import catalogue, thesis_stimuli
+from neurocomp.datasets import catalogue, thesis_stimuli
 from neurocomp.prf import predict
 from neurocomp.progress import silent
 from neurocomp.salience.weights import read_weights

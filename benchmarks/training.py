@@ -7,7 +7,7 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import v2
 
 from benchmarks.common import report, timed
-from neurocomp.data.classes import Split
+from neurocomp.datasets.classes import Split
 from neurocomp.networks.architectures import ARCHITECTURES
 from neurocomp.training.batches import Batches
 from neurocomp.training.loop import Trainer

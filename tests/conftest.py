@@ -9,9 +9,11 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from neurocomp import InputError, run_fetch
-from neurocomp.cli import app
-from neurocomp.data.cache import cache_dir
+from neurocomp.cli import app_of
+from neurocomp.commands.shared.declaring import all_commands
+from neurocomp.storage.cache import cache_dir
 
+app = app_of(all_commands())
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -4,6 +4,8 @@ import json
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from contextlib import chdir, nullcontext
 from glob import glob
 from importlib.resources import files
@@ -15,12 +17,13 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from scipy.io import savemat
 
 from benchmarks.global_salience import simulated
 from neurocomp import __version__, load_result
+from neurocomp.commands.sweep.study import read_study
 from neurocomp.report.output import to_json
-from neurocomp.workflows.sweep_file import read_study
 from notebooks.simulation import save_volume, write_lab
 
 ROOT = Path(__file__).parents[1]
@@ -147,7 +150,7 @@ def test_the_studies_are_valid(tmp_path):
     ]:
         (tmp_path / "study.toml").write_text(text)
         grid, runs = read_study(tmp_path / "study.toml")
-        counts.append((grid and len(grid.model), len(runs)))
+        counts.append((grid and len(grid.models), len(runs)))
     assert counts == [(3, 0), (0, 12), (None, 18), (15, 0)]
 
 
@@ -177,3 +180,22 @@ def test_links_lead_somewhere(page):
 
 def test_the_citation_is_of_this_version():
     assert f"\nversion: {__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+
+
+def test_the_manuals_new_command_runs(folder, tmp_path):
+    *sources, registration = blocks(ROOT / "docs/development.md", "py")
+    package = shutil.copytree(ROOT / "neurocomp", tmp_path / "neurocomp")
+    (package / "commands/brightness").mkdir()
+    for name, source in zip(["__init__", "result", "steps"], sources, strict=True):
+        (package / f"commands/brightness/{name}.py").write_text(source)
+    text = (package / "__init__.py").read_text()
+    (package / "__init__.py").write_text(
+        text.replace("from neurocomp.e", f"{registration}from neurocomp.e")
+    )
+    for name in ("fmri", "stimuli", "models"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    command = [sys.executable, "-m", "neurocomp", "brightness", "--images", folder, "--gamma", "2"]
+    subprocess.run([*command, "--out", "out"], cwd=tmp_path, check=True)
+    expected = np.mean((np.asarray(Image.open(folder / "item1.png").convert("L")) / 255) ** 2)
+    assert pd.read_csv(tmp_path / "out/means.csv")["mean"][0] == pytest.approx(expected)
+    assert "at a gamma of 2" in (tmp_path / "out/report.html").read_text()

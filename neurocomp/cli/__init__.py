@@ -1,65 +1,37 @@
-"""The command line: one module a command, which parses, calls one workflow, and prints."""
+"""The command line, built from the commands' own declarations."""
 
-from collections.abc import Callable
+import sys
 from typing import Annotated
 
 import typer
 
-from neurocomp.cli import (
-    catalogue,
-    cka,
-    features,
-    global_salience,
-    invariance,
-    prf_identify,
-    rsa,
-    salience,
-    scans,
-    sweep,
-    train,
-)
-from neurocomp.cli.running import Command
+from neurocomp.cli.flags import EveryValueKept, callback_of
+from neurocomp.commands.shared.declaring import Command, all_commands
 from neurocomp.version import __version__
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-_COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
-    "Models against the brain": {
-        "rsa": rsa.command,
-        "prf-identify": prf_identify.command,
-        "sweep": sweep.command,
-    },
-    "Your scans": {
-        "glm": scans.glm_command,
-        "prf-fit": scans.prf_fit_command,
-        "searchlight": scans.searchlight_command,
-    },
-    "Salience": {
-        "salience": salience.command,
-        "salience-train": salience.train_command,
-        "global-salience": global_salience.command,
-    },
-    "Networks": {
-        "features": features.command,
-        "cka": cka.command,
-        "invariance": invariance.command,
-        "adversarial": invariance.adversarial_command,
-        "train": train.command,
-        "regularization": train.regularization_command,
-    },
-    "Data": {
-        "list": catalogue.list_command,
-        "fetch": catalogue.fetch_command,
-        "cache": catalogue.cache_command,
-    },
-}
-for panel, commands in _COMMANDS.items():
-    for name, command in commands.items():
-        app.command(name, cls=Command, rich_help_panel=panel)(command)
+
+def app_of(commands: list[Command]) -> typer.Typer:
+    """The program `neurocomp`, with these commands."""
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for command in commands:
+        panel = command.topic.value
+        add = app.command(
+            command.name, cls=EveryValueKept, help=command.summary, rich_help_panel=panel
+        )
+        add(callback_of(command))
+    return app
+
+
+def main() -> None:
+    """Run the program. Where a command is named, the flags of the others need not be built."""
+    named = [command for command in all_commands() if [command.name] == sys.argv[1:2]]
+    app_of(named or all_commands())(prog_name="neurocomp")
 
 
 def _print_version(asked: bool) -> None:
@@ -68,14 +40,9 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
     """Compare vision models with brain data. Start with: neurocomp rsa --model wrn_heavier"""
-
-
-def main() -> None:
-    app(prog_name="neurocomp")

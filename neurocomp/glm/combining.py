@@ -10,24 +10,31 @@ import numpy as np
 
 from neurocomp.errors import InputError, listing
 
-_WORST_VARIANCE = 8  # of an image's β in a run, over that in its best run
-_WORST_INFLATION = 4  # of a run's median variance, by the overlap of the images' regressors
+# A run's β for an image is dropped if its variance is over this many times that of the best run.
+_WORST_VARIANCE = 8
+# Runs are weighted if overlapping regressors inflate some run's median variance more than this.
+_WORST_INFLATION = 4
 
 
 @dataclass(frozen=True, eq=False)
 class Share:
-    """What one run contributes."""
+    """What one run contributes to the combined β of each image."""
 
     kept: list[str]  # the images whose β it measures well enough
     lost: list[str]  # the other images that it showed
-    rows: list[int]  # the images whose combined β it adds to, by number
-    contrasts: np.ndarray  # (kept + rows, conditions): the run's β to the kept β and those addends
+    rows: list[int]  # the numbers of the images whose combined β it adds to
+    # (kept + rows, conditions): weights on the run's betas. The first rows pick the kept betas, and
+    # the others give the terms that the run adds to the combined betas.
+    contrasts: np.ndarray
 
 
 def run_shares(
     designs: Sequence[tuple[np.ndarray, list[str]]], images: Sequence[str]
 ) -> tuple[list[Share], bool]:
-    """The share of each run, and whether the runs are weighted by their precision.
+    """Work out each run's `Share` of the betas, and whether runs are weighted by precision.
+
+    `designs` holds what `design_matrix` returned for each run, and `images` names the conditions
+    that are images.
 
     As a rule, an image's β is the mean of those that are kept. But where trials follow each other
     without rest, a run cannot tell slow changes over its trials from drift. Other runs, in other
@@ -84,5 +91,6 @@ class _Run:
             differences = single[:, None] + single - 2 * covariance
             paired = np.median(differences[~np.eye(n, dtype=bool)].reshape(n, -1), axis=1) / 2
             self.inflation = np.median(single * self.precision.diagonal())
-        # (2, images): of each β, and half that of its difference from the median other image.
+        # (2, images): the variance of each β, and half the variance of its difference from another
+        # image's β, as the median over the other images.
         self.variances = np.array([single, paired])

@@ -7,9 +7,8 @@ import numpy as np
 
 from neurocomp.errors import InputError, listing
 
-HRFS = ("spm", "glover")
 _HIGH_PASS = 1 / 128  # Hz
-_STEPS = 200  # of the HRF, per second
+_STEPS = 200  # samples of the haemodynamic response function (HRF) in a second
 _IMPULSE = 1 / _STEPS  # seconds: how long an event of duration 0 is taken to last
 
 
@@ -23,7 +22,11 @@ def design_matrix(
     typical: Mapping[str, float] | None = None,
     n_skipped: int = 0,
 ) -> tuple[np.ndarray, list[str]]:
-    """(volumes, regressors) at `times` in seconds, and the conditions of its first columns.
+    """Build a run's design, (volumes, regressors), and name the conditions of its first columns.
+
+    `times` gives each volume's time. `onsets`, `durations` and `conditions` have an entry an event.
+    All times are in seconds. `confounds` is (volumes, confounds). The last columns of the design
+    span the confounds, a constant and slow drift.
 
     A condition's column peaks at 1 after a lone event of its `typical` duration, so β is the height
     of that peak. The first `n_skipped` volumes get no row.
@@ -54,7 +57,10 @@ def design_matrix(
 
 
 def typical_durations(durations: np.ndarray, conditions: Sequence[str]) -> dict[str, float]:
-    """The median duration of each condition's events, less its impulses. 0 if all are impulses."""
+    """The median duration of each condition's events in seconds, leaving out durations of 0.
+
+    A condition whose events all last 0 s gets 0.
+    """
     lasting: dict[str, list[float]] = {name: [] for name in conditions}
     for name, duration in zip(conditions, durations, strict=True):
         if duration > 0:
@@ -63,9 +69,9 @@ def typical_durations(durations: np.ndarray, conditions: Sequence[str]) -> dict[
 
 
 def _responses(lags: np.ndarray, durations: np.ndarray, typical: float, hrf: str) -> np.ndarray:
-    """(volumes, events): the response `lags` seconds after each onset, over a typical event's peak.
+    """The response, (volumes, events), `lags` seconds after each onset, in typical peaks.
 
-    An impulse has no size of its own, so it is given a peak of 1.
+    An event of duration 0 has no size of its own, so it is given a peak of 1.
     """
     peaks = np.where(durations > 0, _peak(typical, hrf), _peak(0, hrf))
     return np.asarray(_boxcar_response(lags, durations, hrf) / peaks)
@@ -73,6 +79,7 @@ def _responses(lags: np.ndarray, durations: np.ndarray, typical: float, hrf: str
 
 @cache
 def _peak(duration: float, hrf: str) -> float:
+    """The height of the response to a lone event that lasts `duration` seconds."""
     return float(_boxcar_response(_step_response(hrf)[0], duration, hrf).max())
 
 
@@ -85,7 +92,7 @@ def _boxcar_response(lags: np.ndarray, durations: np.ndarray | float, hrf: str) 
 
 @cache
 def _step_response(hrf: str) -> tuple[np.ndarray, np.ndarray]:
-    """Seconds, and the integral of nilearn's HRF up to each."""
+    """The response to a step: times in seconds, and the integral of nilearn's HRF up to each."""
     from nilearn.glm.first_level import glover_hrf, spm_hrf
 
     values = {"spm": spm_hrf, "glover": glover_hrf}[hrf](1, _STEPS)
@@ -93,7 +100,7 @@ def _step_response(hrf: str) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _drift(times: np.ndarray) -> np.ndarray:
-    """(volumes, cosines): a constant, and the discrete cosines slower than the high-pass filter."""
+    """The drift regressors, (volumes, cosines): a constant, and cosines slower than 1/128 Hz."""
     step = np.ptp(times) / (len(times) - 1)
     length = step * len(times)
     orders = np.arange(int(2 * length * _HIGH_PASS + 1e-9) + 1)

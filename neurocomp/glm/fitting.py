@@ -14,14 +14,14 @@ from threadpoolctl import threadpool_limits
 from neurocomp.stats.threads import thread_map
 
 _VOXELS_AT_ONCE = 1000
-_COEFFICIENTS = np.linspace(-0.9, 0.9, 37)  # the values of ρ between which estimates are found
+_COEFFICIENTS = np.linspace(-0.9, 0.9, 37)  # each voxel's ρ is interpolated between these values
 
 
 class RunFit(NamedTuple):
     """The estimates of one run, as float32. A voxel with a missing value is NaN in each."""
 
     betas: np.ndarray  # (conditions, voxels)
-    variances: np.ndarray  # (conditions, voxels): of each β
+    variances: np.ndarray  # (conditions, voxels): the variance of each β's error
     noise: np.ndarray  # (samples, voxels): whitened residuals, with the SD of the voxel's noise
 
 
@@ -32,9 +32,11 @@ def fit_run(
     n_samples: int = 0,
     contrasts: np.ndarray | None = None,
 ) -> RunFit:
-    """Fit `bold` (volumes, voxels), and keep up to `n_samples` residuals, spread over the run.
+    """Estimate each voxel's β for the first `n_conditions` columns of a run's design.
 
-    With `contrasts` (rows, conditions), the estimates are of those weighted sums of the betas.
+    `bold` is (volumes, voxels), and `design` is (volumes, regressors). Up to `n_samples` residuals
+    are kept, spread evenly over the run. With `contrasts`, (rows, conditions), the estimates are of
+    those weighted sums of the betas.
     """
     contrasts = np.eye(n_conditions) if contrasts is None else contrasts
     model = _Model(design, contrasts, n_samples)
@@ -55,7 +57,7 @@ def fit_run(
 
 
 class _Model:
-    """What all voxels of a run share."""
+    """A run's design, with everything precomputed that is the same for all voxels."""
 
     def __init__(self, design: np.ndarray, contrasts: np.ndarray, n_samples: int) -> None:
         basis = np.linalg.qr(design)[0]

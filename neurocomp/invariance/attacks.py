@@ -17,28 +17,32 @@ def survives(
     epsilon: float,
     steps: int,
 ) -> torch.Tensor:
-    """(n, 3): whether each image is classified rightly as it is, under FGSM, and under PGD.
+    """Find whether each image is classified rightly as it is, under FGSM and under PGD: (n, 3).
 
-    FGSM is x + ε sign ∇L. PGD begins at x + ε `start` and takes `steps` steps of 2.5 ε / steps.
-    An image must withstand every one, so those that have fallen are attacked no further.
+    `x` is (n, 3, H, W) in [0, 1], `labels` is (n,), and `start` is like `x` but in [-1, 1]. FGSM is
+    x + ε sign ∇L. PGD begins at x + ε `start` and takes `steps` steps of 2.5 ε / steps. An image
+    must withstand every step, so those that have fallen are attacked no further.
     """
     clean, uphill = _assess(classify, x, labels)
     with torch.no_grad():
         fgsm = clean & _margins(classify((x + epsilon * uphill).clamp(0, 1)), labels)[0]
     low, high = (x - epsilon).clamp(min=0), (x + epsilon).clamp(max=1)
-    left = clean.nonzero()[:, 0]
-    moved = (x + epsilon * start)[left]
+    standing = clean.nonzero()[:, 0]
+    moved = (x + epsilon * start)[standing]
     for _ in range(steps + 1):
-        if not len(left):
+        if not len(standing):
             break
-        moved = moved.clamp(low[left], high[left])
-        right, uphill = _assess(classify, moved, labels[left])
-        left, moved = left[right], (moved + 2.5 * epsilon / steps * uphill)[right]
-    return torch.stack([clean, fgsm, torch.zeros_like(clean).index_fill(0, left, True)], dim=1)
+        moved = moved.clamp(low[standing], high[standing])
+        right, uphill = _assess(classify, moved, labels[standing])
+        standing, moved = standing[right], (moved + 2.5 * epsilon / steps * uphill)[right]
+    return torch.stack([clean, fgsm, torch.zeros_like(clean).index_fill(0, standing, True)], dim=1)
 
 
 def nearest_mean(features: Classifier, means: torch.Tensor) -> Classifier:
-    """The logits -|f - m|² / 2, less what all classes share, for `means` (classes, features)."""
+    """Make a classifier that picks the nearest of `means`, which is (classes, features).
+
+    Its logits are -|f - m|² / 2, less the term that all classes share.
+    """
     biases = -means.square().sum(dim=1) / 2
     return lambda x: F.linear(features(x), means, biases)
 
@@ -59,6 +63,6 @@ def _margins(logits: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, 
     Their gradient points as cross-entropy's does, but is not rounded to 0 for a confident network,
     which would then look robust.
     """
-    own = logits.gather(1, labels[:, None])[:, 0]
+    true_logit = logits.gather(1, labels[:, None])[:, 0]
     others = logits.scatter(1, labels[:, None], -torch.inf)
-    return own > others.amax(dim=1), others.logsumexp(dim=1) - own
+    return true_logit > others.amax(dim=1), others.logsumexp(dim=1) - true_logit

@@ -1,14 +1,14 @@
 """The augmentation invariance score (thesis Eq. 6.2), in two passes that store no activations."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch.linalg import vector_norm
 
-from neurocomp.data.images import Images
-from neurocomp.invariance.probes import PIXELS, Probe
+from neurocomp.invariance.probes import PIXELS, Probe, Tick
+from neurocomp.labelled.images import Images
 from neurocomp.networks.augmentation import RANGES, draw, transform
 
 N_VIEWS = 5
@@ -24,7 +24,11 @@ class Spread:
 
 
 def half_extremes(names: Collection[str], n: int, seed: int) -> dict[str, np.ndarray]:
-    """(parameters, n, 1 + N_VIEWS): no change, then half of each extreme with a random sign."""
+    """Draw the views of n images, as (parameters, n, 1 + N_VIEWS) for each named transformation.
+
+    View 0 is the image unchanged. In the others, each parameter is half its extreme, with a random
+    sign.
+    """
     drawn = draw(names, n * (1 + N_VIEWS), torch.Generator().manual_seed(seed))
     views = {}
     for name, values in drawn.items():
@@ -34,13 +38,14 @@ def half_extremes(names: Collection[str], n: int, seed: int) -> dict[str, np.nda
     return views
 
 
-def spread(
-    probe: Probe, images: Images, classes: np.ndarray | None, tick: Callable[[int], None]
-) -> Spread:
-    """The first pass. `classes` are 0, 1, ... for each image."""
+def spread(probe: Probe, images: Images, classes: np.ndarray | None, tick: Tick) -> Spread:
+    """Find the images' mean response in each layer, and each class's in the last: the first pass.
+
+    `classes` (images,) numbers each image's class from 0. `tick` is told the number of images done.
+    """
     last = (PIXELS, *probe.layers)[-1]
 
-    def reduce(name: str, rows: slice, output: torch.Tensor) -> torch.Tensor:
+    def keep(name: str, rows: slice, output: torch.Tensor) -> torch.Tensor:
         return _flat(output).clone() if name == last else _flat(output).sum(dim=0, keepdim=True)
 
     def load(rows: slice) -> torch.Tensor:
@@ -48,57 +53,54 @@ def spread(
 
     sums: dict[str, torch.Tensor] = {}
     by_class = None
-    for rows, found in probe.stream(len(images), load, reduce):
-        for name, values in found.items():
-            own = values.sum(dim=0).cpu().double()
-            sums[name] = own.add_(sums.get(name, 0))
+    for rows, kept in probe.batches(len(images), load, keep):
+        for name, values in kept.items():
+            sums[name] = values.sum(dim=0).cpu().double().add_(sums.get(name, 0))
         if classes is not None:
             if by_class is None:
-                by_class = torch.zeros(classes.max() + 1, found[last].shape[1])
-            by_class.index_add_(0, torch.tensor(classes[rows]), found[last].cpu())
+                by_class = torch.zeros(classes.max() + 1, kept[last].shape[1])
+            by_class.index_add_(0, torch.tensor(classes[rows]), kept[last].cpu())
         tick(rows.stop)
     if by_class is not None and classes is not None:
         by_class /= torch.tensor(np.bincount(classes))[:, None]
-    return Spread(
-        {k: (x / len(images)).float().to(probe.device) for k, x in sums.items()}, by_class
-    )
+    means = {name: (total / len(images)).float().to(probe.device) for name, total in sums.items()}
+    return Spread(means, by_class)
 
 
 def distances(
-    probe: Probe,
-    images: Images,
-    centre: Spread,
-    views: dict[str, np.ndarray],
-    tick: Callable[[int], None],
+    probe: Probe, images: Images, centre: Spread, views: dict[str, np.ndarray], tick: Tick
 ) -> dict[str, np.ndarray]:
-    """The second pass. (2, images): squared distances to the mean, and on average to own views."""
+    """Measure each image's squared distances in each layer, as (2, images): the second pass.
+
+    Row 0 is the distance to the mean of all images, and row 1 the mean distance to the image's own
+    `views`, which come from `half_extremes`.
+    """
 
     def load(rows: slice) -> torch.Tensor:
         drawn = {name: values[:, rows].reshape(len(values), -1) for name, values in views.items()}
-        return transform(
-            images.squares(rows, probe.size).repeat(1 + N_VIEWS, 0), drawn, probe.device
-        )
+        pixels = images.squares(rows, probe.size).repeat(1 + N_VIEWS, 0)
+        return transform(pixels, drawn, probe.device)
 
-    def reduce(name: str, rows: slice, output: torch.Tensor) -> torch.Tensor:
+    def keep(name: str, rows: slice, output: torch.Tensor) -> torch.Tensor:
         original, *others = _flat(output).unflatten(0, (-1, 1 + N_VIEWS)).unbind(1)
-        squares = (
-            torch.stack([vector_norm(x - original, dim=1) for x in [centre.means[name], *others]])
-            ** 2
-        )
+        lengths = [vector_norm(x - original, dim=1) for x in [centre.means[name], *others]]
+        squares = torch.stack(lengths) ** 2
         return torch.stack([squares[0], squares[1:].mean(dim=0)])
 
-    found = {name: np.empty((2, len(images))) for name in centre.means}
-    for rows, kept in probe.stream(len(images), load, reduce, 1 + N_VIEWS):
+    by_layer = {name: np.empty((2, len(images))) for name in centre.means}
+    for rows, kept in probe.batches(len(images), load, keep, 1 + N_VIEWS):
         for name, values in kept.items():
-            found[name][:, rows] = values.cpu().numpy()
+            by_layer[name][:, rows] = values.cpu().numpy()
         tick(rows.stop)
-    return found
+    return by_layer
 
 
 def scores(to_mean: np.ndarray, to_views: np.ndarray, mean: torch.Tensor) -> np.ndarray:
-    """Eq. 6.2: S_i = 1 - d(x_i, G(x_i)) / mean_j d(x_i, x_j). NaN if the layer is constant.
+    """Score each image by Eq. 6.2, S_i = 1 - d(x_i, G(x_i)) / mean_j d(x_i, x_j), as (images,).
 
-    The denominator is |f_i - mean|² + mean_j |f_j - mean|², so it needs no pairs.
+    `to_mean` and `to_views` are the rows of `distances`, and `mean` (features,) is the layer's mean
+    response. The denominator is |f_i - mean|² + mean_j |f_j - mean|², so it needs no pairs. A
+    constant layer scores NaN.
     """
     if to_mean.mean() <= _ROUNDING * mean.square().sum().item():
         return np.full_like(to_mean, np.nan)
@@ -106,7 +108,11 @@ def scores(to_mean: np.ndarray, to_views: np.ndarray, mean: torch.Tensor) -> np.
 
 
 def class_rdm(to_mean: np.ndarray, classes: np.ndarray, centre: Spread) -> np.ndarray:
-    """The last layer's mean d between the images of two classes, over that between any images."""
+    """Compute how far apart the classes lie in the last layer, as (classes, classes).
+
+    An entry is the mean squared distance between the images of two classes, divided by that between
+    any two images. `to_mean` and `classes` are (images,).
+    """
     assert centre.class_means is not None
     offsets = centre.class_means - [*centre.means.values()][-1].cpu()
     radii = np.bincount(classes, to_mean) / np.bincount(classes)

@@ -1,22 +1,25 @@
 """A model as the invariance tests see it: images in, and each layer's response out."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 
 from neurocomp.errors import InputError
 from neurocomp.networks.budget import Budget
-from neurocomp.networks.devices import in_batches
-from neurocomp.networks.runner import Runner
-from neurocomp.networks.settings import Settings
+from neurocomp.networks.features import Batches, Keep, stream
+from neurocomp.networks.runner import Receive, Runner
+from neurocomp.options.models import Settings
 
 PIXELS = "pixels"
-Receive = Callable[[str, torch.Tensor], None]
+Tick = Callable[[int], None]
+"""Is told the number of stimuli that are done."""
 
 
 @dataclass(frozen=True)
 class Probe:
+    """A model that can be shown any stimuli: a network, or a set of pRFs."""
+
     size: int  # of the square images that it takes
     layers: tuple[str, ...]
     respond: Callable[[torch.Tensor, Receive], None]  # to (n, 3, size, size) in [0, 1]
@@ -26,43 +29,39 @@ class Probe:
     channels_last: bool = False  # whether its feature maps are (rows, columns, channels)
 
     @classmethod
-    def of(cls, runner: Runner, settings: Settings) -> "Probe":
+    def of(cls, runner: Runner, settings: Settings) -> Probe:
+        """Make the probe of a network, with batches that fit the memory budget."""
         names = tuple(layer.name for layer in runner.layers if layer.name != PIXELS)
-        budget = Budget.plan(runner, settings, 0, rdms=False)
+        budget = Budget.plan(runner, settings, 0)
         maps = [layer.shape for layer in runner.layers if len(layer.shape) == 3]
         return cls(
             runner.network.input_size,
             names,
             lambda x, receive: runner.run(runner.prepare(x), names, receive),
-            budget.batch_size(max(layer.largest for layer in runner.layers)),
+            budget.batch_size(runner.layers),
             runner.device,
             budget.storage,
             sum((a == b) - (b == c) for a, b, c in maps) > 0,
         )
 
-    def stream(
+    def batches(
         self,
         n: int,
         load: Callable[[slice], torch.Tensor],
-        reduce: Callable[[str, slice, torch.Tensor], torch.Tensor],
+        keep: Keep[torch.Tensor],
         copies: int = 1,
-    ) -> Iterator[tuple[slice, dict[str, torch.Tensor]]]:
-        """For each batch of n items, what `reduce` keeps of every layer's response, pixels first.
+    ) -> Batches[torch.Tensor]:
+        """Stream n stimuli, and yield what `keep` returns for the pixels and then for each layer.
 
-        `load` gives `copies` images for each item.
+        `load` gives `copies` images for each stimulus, as (rows × copies, 3, size, size) in [0, 1].
         """
-        kept: dict[str, torch.Tensor] = {}
 
-        def step(rows: slice) -> None:
-            def receive(name: str, output: torch.Tensor) -> None:
-                kept[name] = reduce(name, rows, output)
-                if not kept[name].sum().isfinite():
-                    raise InputError(f"Layer {name} responds with NaN or infinity.")
-
+        def respond(rows: slice, receive: Receive) -> None:
             receive(PIXELS, images := load(rows))
             if self.layers:
                 self.respond(images, receive)
 
-        start = 0
-        for stop in in_batches(step, n, max(1, self.batch_size // copies)):
-            yield slice(start, start := stop), kept
+        for rows, kept in stream(respond, n, max(1, self.batch_size // copies), keep):
+            if broken := [name for name, values in kept.items() if not values.sum().isfinite()]:
+                raise InputError(f"Layer {broken[0]} responds with NaN or infinity.")
+            yield rows, kept

@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 from scipy import sparse
 
-from neurocomp.data.video import Video
 from neurocomp.errors import InputError
+from neurocomp.formats.video import Video
 
 RATE = 0.01  # G, the share of stimuli that a unit fires for
 FREQUENCIES = (2, 4, 6, 8)  # cycles an image
@@ -24,6 +24,8 @@ Box = tuple[int, int, int, int]
 
 @dataclass(frozen=True)
 class Stimuli:
+    """The n stimuli of a test, and for each kind of change, the trajectories through them."""
+
     n: int
     load: Callable[[slice], np.ndarray]  # float32 (rows, 3, size, size) in [0, 1]; in rising order
     chosen: np.ndarray  # the rows that make up the global distribution
@@ -31,10 +33,11 @@ class Stimuli:
 
 
 def gratings(size: int) -> Stimuli:
-    """0.5 + 0.5 sin(ω (x cos θ + y sin θ) - φ), with x and y from -π to π across the image.
+    """Make the grating test's stimuli, of `size` pixels a side.
 
-    θ and φ run from 0 to π in 20 steps. A trajectory moves φ by up to ±π in steps of π/20, or θ
-    in steps of π/40. All of these lie on one grid, so each grating is shown only once.
+    A grating is 0.5 + 0.5 sin(ω (x cos θ + y sin θ) - φ), with x and y from -π to π across the
+    image. θ and φ run from 0 to π in 20 steps. A trajectory moves φ by up to ±π in steps of π/20,
+    or θ in steps of π/40. All of these lie on one grid, so each grating is shown only once.
     """
     if size <= 2 * max(FREQUENCIES):
         raise InputError(f"Gratings of {max(FREQUENCIES)} cycles do not fit an input of {size} px.")
@@ -54,10 +57,8 @@ def gratings(size: int) -> Stimuli:
     def load(rows: slice) -> np.ndarray:
         k, theta, phi = np.array(np.unravel_index(shown[rows], (4, 40, 40)))[..., None, None]
         omega, theta = np.take(FREQUENCIES, k), theta * np.pi / 40
-        across, up = (
-            omega * x * np.cos(theta) - phi * np.pi / 20,
-            -omega * x[:, None] * np.sin(theta),
-        )
+        across = omega * x * np.cos(theta) - phi * np.pi / 20
+        up = -omega * x[:, None] * np.sin(theta)
         grey = 0.5 + 0.5 * np.sin(across.astype("f4") + up.astype("f4"))
         return grey[:, None].repeat(3, axis=1)
 
@@ -66,11 +67,11 @@ def gratings(size: int) -> Stimuli:
 
 
 def patches(video: Video, boxes: list[Box], size: int) -> Stimuli:
-    """The `boxes` of every frame, resized to `size`.
+    """Make the video test's stimuli: the `boxes` of every frame, resized to `size` pixels a side.
 
     A trajectory is the same place up to LAG frames earlier and later, as far as the clip goes.
     """
-    n = len(boxes) * video.n_frames
+    n, bilinear = len(boxes) * video.n_frames, Image.Resampling.BILINEAR
     frames, position = video.frames(), 0
 
     @lru_cache(1)
@@ -78,15 +79,12 @@ def patches(video: Video, boxes: list[Box], size: int) -> Stimuli:
         nonlocal frames, position
         if k < position:  # a batch is tried again
             frames, position = video.frames(), 0
-        found, position = next(islice(frames, k - position, None)), k + 1
-        return found
+        picture, position = next(islice(frames, k - position, None)), k + 1
+        return picture
 
     def load(rows: slice) -> np.ndarray:
         places = (divmod(k, len(boxes)) for k in range(n)[rows])
-        cut = (
-            frame(t).crop(boxes[k]).resize((size, size), Image.Resampling.BILINEAR)
-            for t, k in places
-        )
+        cut = (frame(t).crop(boxes[k]).resize((size, size), bilinear) for t, k in places)
         return np.array([*cut]).transpose(0, 3, 1, 2) / np.float32(255)
 
     paths = np.arange(n)[:, None] + len(boxes) * np.r_[-LAG : LAG + 1]
@@ -94,7 +92,10 @@ def patches(video: Video, boxes: list[Box], size: int) -> Stimuli:
 
 
 def patch_boxes(video: Video, side: int | None, most: int | None) -> list[Box]:
-    """An even grid of at most `most` squares, which overlap by half at most."""
+    """Lay an even grid of at most `most` squares, of `side` pixels, over the video's frame.
+
+    Each is (left, top, right, bottom), and they overlap by half at most.
+    """
     side = int(side or max(2, min(video.size) // 4))
     if not 2 <= side <= min(video.size):
         raise InputError(f"--patch must be 2 to {min(video.size)} px for this video, not {side}.")
@@ -111,9 +112,8 @@ def patch_boxes(video: Video, side: int | None, most: int | None) -> list[Box]:
 def _grid(frame: tuple[int, int], side: int, most: int) -> list[Box]:
     counts = [min(most, 2 * length // side - 1) for length in frame]
     while math.prod(counts) > most:
-        counts[
-            counts[0] == 1 or (counts[1] > 1 and counts[1] / frame[1] > counts[0] / frame[0])
-        ] -= 1
+        is_denser_down = counts[1] > 1 and counts[1] / frame[1] > counts[0] / frame[0]
+        counts[1 if counts[0] == 1 or is_denser_down else 0] -= 1
     xs, ys = (
         np.linspace(0, length - side, n).astype(int).tolist() if n > 1 else [(length - side) // 2]
         for length, n in zip(frame, counts, strict=True)

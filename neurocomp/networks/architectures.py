@@ -25,7 +25,10 @@ class Tapped(nn.Sequential):
 
 
 def all_cnn(layout: list[tuple[int, int, int]], n_classes: int, dropout: float) -> Tapped:
-    """Table 4.3. Dropout follows each convolution that subsamples, as in Springenberg et al."""
+    """Build All-CNN (Table 4.3) from the channels, kernel and stride of each convolution.
+
+    Dropout follows each convolution that subsamples, as in Springenberg et al.
+    """
     stages: dict[str, nn.Module] = {}
     before = 3
     for k, (channels, kernel, stride) in enumerate([*layout, (n_classes, 1, 1)], 1):
@@ -38,6 +41,8 @@ def all_cnn(layout: list[tuple[int, int, int]], n_classes: int, dropout: float) 
 
 
 class WideBlock(nn.Module):
+    """A residual block that normalises and rectifies before each of its two convolutions."""
+
     def __init__(self, before: int, channels: int, stride: int, dropout: float) -> None:
         super().__init__()
         self.activation = nn.Sequential(*_activation(before))
@@ -55,7 +60,7 @@ class WideBlock(nn.Module):
 
 
 def wide_resnet(first_stride: int, n_classes: int, dropout: float) -> Tapped:
-    """WRN-28-10: three groups of four pre-activation blocks."""
+    """Build WRN-28-10, which has three groups of four pre-activation blocks."""
     blocks: dict[str, nn.Module] = {}
     before = 16
     for group, channels in enumerate([160, 320, 640], 1):
@@ -68,7 +73,7 @@ def wide_resnet(first_stride: int, n_classes: int, dropout: float) -> Tapped:
 
 
 class Bottleneck(nn.Sequential):
-    """Appends its channels to its input."""
+    """A layer of DenseNet-BC, which appends 12 new channels to its input."""
 
     def __init__(self, before: int, dropout: float) -> None:
         super().__init__(
@@ -81,7 +86,7 @@ class Bottleneck(nn.Sequential):
 
 
 def densenet(n_classes: int, dropout: float) -> Tapped:
-    """DenseNet-BC: three blocks of 16 bottlenecks, with the channels halved between."""
+    """Build DenseNet-BC: three blocks of 16 bottlenecks, with the channels halved between."""
     stages: dict[str, nn.Module] = {"conv": _conv(3, channels := 2 * _GROWTH, 3)}
     for k in (1, 2, 3):
         widths = range(channels, channels := channels + 16 * _GROWTH, _GROWTH)

@@ -25,7 +25,10 @@ RANGES = {
 def draw(
     transformations: Collection[str], n: int, generator: torch.Generator
 ) -> dict[str, np.ndarray]:
-    """(parameters, n) for each of the transformations. Leaving one out changes no other's draw."""
+    """Draw the parameters of each transformation for n images, as (parameters, n).
+
+    They are uniform within ± their `RANGES`. Leaving a transformation out changes no other's draw.
+    """
     drawn = {
         name: (2 * torch.rand(len(limits), n, generator=generator).numpy() - 1) * np.c_[[*limits]]
         for name, limits in RANGES.items()
@@ -39,7 +42,9 @@ def transform(
     device: torch.device,
     crop: int | None = None,
 ) -> torch.Tensor:
-    """uint8 (n, H, W, 3) as (n, 3, H, W) in [0, 1], transformed. A `crop` is a square's side.
+    """Apply the `drawn` transformations to uint8 (n, H, W, 3), giving (n, 3, H, W) in [0, 1].
+
+    With `crop`, the result is a square of that many pixels a side.
 
     The pixel at p, counted from the centre, is taken from A p + t, where borders repeat:
 

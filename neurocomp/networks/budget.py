@@ -1,12 +1,15 @@
-"""Divide a memory budget between batches, stored activations and Gram products."""
+"""Divide a memory budget between batches, stored activations and the work done on them."""
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from neurocomp.errors import InputError
-from neurocomp.networks.runner import Runner
-from neurocomp.networks.settings import Settings
-from neurocomp.stats.distances import bytes_per_thread
+from neurocomp.options.models import Settings
+
+if TYPE_CHECKING:
+    from neurocomp.networks.runner import Runner
+    from neurocomp.networks.tracing import Layer
 
 GB = 10**9
 DEFAULT_GB = 2
@@ -19,21 +22,25 @@ _GPU_BATCH = 64
 
 @dataclass(frozen=True)
 class Budget:
-    """In bytes, beside the libraries, the weights and the results."""
+    """The bytes that are left beside the libraries, the weights and the results."""
 
-    working: float  # for a batch, or for the Gram products; they take turns
+    working: float  # for a batch, or for the consumer's work on a layer; they take turns
     storage: float  # for activations
     runner: Runner
     fixed_batch: int | None
 
     @classmethod
-    def plan(cls, runner: Runner, settings: Settings, n_images: int, rdms: bool) -> "Budget":
-        fixed = _LIBRARIES + runner.weight_bytes
+    def plan(
+        cls, runner: Runner, settings: Settings, n_images: int, results: int = 0, work: int = 0
+    ) -> Budget:
+        """Divide the user's budget, or the default one. A budget that is too small is an error.
+
+        The consumer of the features says how many bytes its `results` take in all, and how many
+        it needs at least for its `work` on one layer.
+        """
+        fixed = _LIBRARIES + runner.weight_bytes + results
         largest = max(layer.largest for layer in runner.layers)
-        working: float = _LIVE_TENSORS * runner.dtype.itemsize * largest
-        if rdms:
-            fixed += 4 * n_images**2 * len(runner.layers)
-            working = max(working, bytes_per_thread(n_images))
+        working: float = max(_LIVE_TENSORS * runner.dtype.itemsize * largest, work)
         least = fixed + working
         if settings.memory and settings.memory * GB < least:
             raise InputError(
@@ -44,15 +51,12 @@ class Budget:
         working = max(working, (total - fixed) / 4)
         return cls(working, total - fixed - working, runner, settings.batch_size)
 
-    def batch_size(self, largest: int) -> int:
-        """For a stretch of the network whose largest tensor has this many values an image."""
-        size = largest * self.runner.dtype.itemsize
+    def batch_size(self, layers: list[Layer]) -> int:
+        """Choose how many images pass at once through the part of the network with `layers`."""
+        size = max(layer.largest for layer in layers) * self.runner.dtype.itemsize
         if self.runner.device.type == "cpu":
             best = min(max(int(_CPU_TENSOR / size), _CPU_BATCH.start), _CPU_BATCH.stop - 1)
             fits = self.working / (_LIVE_TENSORS * size)
         else:  # only the copy of an output is in main memory
             best, fits = _GPU_BATCH, self.working / (2 * size)
         return self.fixed_batch or max(1, min(best, int(fits)))
-
-    def threads(self, n_images: int) -> int:
-        return max(1, int(self.working / bytes_per_thread(n_images)))

@@ -18,8 +18,8 @@ import torchvision
 from safetensors.torch import load_file
 from torch import nn
 
-from neurocomp.data.catalogue import Checkpoint
-from neurocomp.data.downloads import fetch_weights
+from neurocomp.datasets.catalogue import Checkpoint
+from neurocomp.datasets.downloads import fetch_weights, limit_hub_timeout
 from neurocomp.errors import InputError, choose
 from neurocomp.networks.architectures import ARCHITECTURES
 from neurocomp.networks.checkpoints import read_card
@@ -28,12 +28,14 @@ from neurocomp.networks.unsupervised import unsupervised
 
 
 def pixels(size: int | None) -> Network:
-    return Network(
-        nn.Sequential(OrderedDict(pixels=nn.Identity())), size or 224, (0,) * 3, (1,) * 3
-    )
+    """Build the baseline whose one layer is the image itself, as RGB in [0, 1]."""
+    module = nn.Sequential(OrderedDict(pixels=nn.Identity()))
+    return Network(module, size or 224, (0,) * 3, (1,) * 3)
 
 
 def from_catalogue(name: str, entry: Checkpoint, seed: int | None, size: int | None) -> Network:
+    """Build a checkpoint of our catalogue, fetching its weights if they are needed."""
+
     def create() -> nn.Module:
         return timm.create_model(entry.architecture)
 
@@ -42,9 +44,7 @@ def from_catalogue(name: str, entry: Checkpoint, seed: int | None, size: int | N
     else:
         # The file stays mapped while any tensor views it. Folding rewrites the convolutions.
         mapped = load_file(fetch_weights(name, entry))
-        weights = {
-            key: value if value.ndim == 4 else value.clone() for key, value in mapped.items()
-        }
+        weights = {key: x if x.ndim == 4 else x.clone() for key, x in mapped.items()}
         with torch.device("meta"):  # spares a second of drawing weights only to replace them
             module = create()
         if any(key not in weights for key, _ in module.named_buffers()):
@@ -54,7 +54,7 @@ def from_catalogue(name: str, entry: Checkpoint, seed: int | None, size: int | N
 
 
 def from_file(path: Path, seed: int | None, size: int | None) -> Network:
-    """One that `neurocomp train` wrote."""
+    """Build the network that `neurocomp train` wrote to `path`."""
     card = read_card(path)
 
     def create() -> nn.Module:
@@ -72,7 +72,7 @@ def from_file(path: Path, seed: int | None, size: int | None) -> Network:
 
 
 def timm_name(name: str, trained: bool) -> str:
-    """NAME, or NAME.TAG for other weights than the default."""
+    """Check a name of timm, which is NAME, or NAME.TAG for other weights than the default."""
     known = timm.list_pretrained() if trained or "." in name else timm.list_models()
     if "." not in name:
         known = sorted({tagged.partition(".")[0] for tagged in known})
@@ -80,6 +80,8 @@ def timm_name(name: str, trained: bool) -> str:
 
 
 def from_timm(name: str, seed: int | None, size: int | None) -> Network:
+    """Build a model of timm, with the preprocessing that its weights were trained with."""
+    limit_hub_timeout()
     fixed = size and timm.get_pretrained_cfg_value(name, "fixed_input_size")
     options: dict[str, Any] = {"img_size": size} if fixed else {}
     module = _create(name, lambda: timm.create_model(name, seed is None, **options), seed)
@@ -87,7 +89,7 @@ def from_timm(name: str, seed: int | None, size: int | None) -> Network:
 
 
 def torchvision_name(name: str, trained: bool) -> str:
-    """NAME, or NAME.WEIGHTS for other weights than the default."""
+    """Check NAME or NAME.WEIGHTS against torchvision's classifiers, and return NAME.WEIGHTS."""
     architecture, _, tag = name.partition(".")
     classifiers = torchvision.models.list_models(torchvision.models)
     architecture = choose("torchvision model", architecture, classifiers)
@@ -96,6 +98,7 @@ def torchvision_name(name: str, trained: bool) -> str:
 
 
 def from_torchvision(name: str, seed: int | None, size: int | None) -> Network:
+    """Build the classifier NAME.WEIGHTS of torchvision, with the preprocessing of its weights."""
     architecture, tag = name.split(".")
     weights = torchvision.models.get_model_weights(architecture)[tag]
     chosen = weights if seed is None else None
@@ -105,7 +108,7 @@ def from_torchvision(name: str, seed: int | None, size: int | None) -> Network:
 
 
 def from_module(source: Network | nn.Module, size: int | None) -> Network:
-    """A copy, so that the user's module keeps its mode, device, type and statistics."""
+    """Copy a user's network, so that theirs keeps its mode, device, type and statistics."""
     network = source if isinstance(source, Network) else _as_configured(source, size)
     mean, std = (tuple(np.ravel(x).tolist()) for x in (network.mean, network.std))
     network = replace(network, mean=mean, std=std)
@@ -122,9 +125,8 @@ def from_module(source: Network | nn.Module, size: int | None) -> Network:
         for value in vars(part).values()
         if isinstance(value, torch.Tensor) and not value.is_leaf
     }
-    return replace(
-        network, module=copy.deepcopy(module, leftovers), input_size=size or network.input_size
-    )
+    module = copy.deepcopy(module, leftovers)
+    return replace(network, module=module, input_size=size or network.input_size)
 
 
 def _as_configured(module: nn.Module, size: int | None) -> Network:

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from neurocomp.data.arrays import matches
-from neurocomp.data.tensor_files import read_header, write_tensors
 from neurocomp.errors import InputError, listing
+from neurocomp.formats.arrays.reading import matches
+from neurocomp.storage.tensor_files import read_header, write_tensors
 
 if TYPE_CHECKING:
     import torch
@@ -33,12 +33,14 @@ class Card(msgspec.Struct, frozen=True):
         return bool(self.classes) and round(sum(shares), 9) < 1
 
 
-def write_network(path: Path, card: Card, state: "dict[str, torch.Tensor]") -> None:
+def write_network(path: Path, card: Card, state: dict[str, torch.Tensor]) -> None:
+    """Write the weights `state` to a safetensors file, with `card` in its header."""
     arrays = {name: values.cpu().contiguous().numpy() for name, values in state.items()}
     write_tensors(path, arrays, _KIND, card=msgspec.json.encode(card).decode())
 
 
 def read_card(path: Path) -> Card:
+    """Read what a network's file says about it, without loading its weights."""
     if path.name == CHECKPOINT_FILE:
         raise InputError(f"{path} serves to resume a run. Its model is {MODEL_FILE}, beside it.")
     header = read_header(path, [_KIND], "neurocomp train")
@@ -49,18 +51,19 @@ def read_card(path: Path) -> Card:
 
 
 def find_networks(pattern: str) -> dict[int, Path]:
-    """By seed: the file, the run's folder, or those that a pattern matches and that are alike."""
-    if not pattern or not (
-        files := [x / MODEL_FILE if x.is_dir() else x for x in matches(pattern)]
-    ):
+    """Find the trained networks that `pattern` names, and return their files by seed.
+
+    It may be a file, a run's folder, or a wildcard over runs that differ in their seed alone.
+    """
+    if not pattern or not (paths := matches(pattern)):
         return {}
+    files = [x / MODEL_FILE if x.is_dir() else x for x in paths]
     if unfinished := [x.parent for x in files if not x.is_file()]:
         raise InputError(f"{listing(unfinished)} holds no {MODEL_FILE}. Has its training finished?")
     cards = [*map(read_card, files)]
     settings = [card.recipe | {"seed": None, "data": card.data_sha256} for card in cards]
-    if unlike := [
-        key for key in settings[0] if any(x.get(key) != settings[0][key] for x in settings)
-    ]:
+    first = settings[0]
+    if unlike := [key for key in first if any(x.get(key) != first[key] for x in settings)]:
         raise InputError(
             f"The runs {pattern} are not seeds of one model: {listing(unlike)} differ."
         )

@@ -10,9 +10,10 @@ from neurocomp.errors import InputError, is_out_of_memory
 
 
 def pick_device(name: str) -> torch.device:
-    """`auto` is CUDA if there is any, else Apple's MPS, else the CPU."""
-    available = [f"cuda:{k}" for k in range(torch.cuda.device_count() * torch.cuda.is_available())]
-    available += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    """Find the device called `name`. `auto` is CUDA if there is any, else MPS, else the CPU."""
+    n_gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    available = [f"cuda:{k}" for k in range(n_gpus)]
+    available += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
     device = {"auto": available[0], "cuda": "cuda:0"}.get(name, name)
     if device not in available:
         raise InputError(f"The device {name} is not available. Here: {', '.join(available)}.")
@@ -21,7 +22,7 @@ def pick_device(name: str) -> torch.device:
 
 @contextmanager
 def exact_arithmetic(device: torch.device) -> Iterator[None]:
-    """No gradients, and no TF32 or autocast behind our back. The caller's settings return after.
+    """Compute without gradients, TF32 or autocast, and restore the caller's settings after.
 
     cuDNN keeps to the algorithms that give the same bits in every run.
     """
@@ -38,7 +39,7 @@ def exact_arithmetic(device: torch.device) -> Iterator[None]:
 
 @contextmanager
 def repeatable_training(device: torch.device) -> Iterator[None]:
-    """`exact_arithmetic` with gradients. The caller's random generators return after, too."""
+    """Compute as in `exact_arithmetic` but with gradients, and restore the random generators."""
     gpus = [device] if device.type == "cuda" else []
     with torch.random.fork_rng(gpus), exact_arithmetic(device), torch.enable_grad():
         yield
@@ -70,9 +71,8 @@ def _without_tf32() -> Iterator[None]:
         with suppress(RuntimeError):  # The caller has already made them disagree.
             restore.enter_context(_setting(backends.cudnn, "allow_tf32", False))
         with suppress(RuntimeError):
-            restore.callback(
-                torch.set_float32_matmul_precision, torch.get_float32_matmul_precision()
-            )
+            before = torch.get_float32_matmul_precision()
+            restore.callback(torch.set_float32_matmul_precision, before)
             torch.set_float32_matmul_precision("highest")
         for operation in operations:
             operation.fp32_precision = "ieee"
@@ -89,8 +89,11 @@ def _setting(owner: object, name: str, value: object) -> Iterator[None]:
         setattr(owner, name, before)
 
 
-def in_batches(step: Callable[[slice], None], n: int, size: int) -> Iterator[int]:
-    """Call `step` on slices of n items, halving them on out-of-memory. Yields the number done."""
+def in_batches(step: Callable[[slice], None], n: int, size: int) -> Iterator[slice]:
+    """Call `step` on consecutive slices of n items, and yield each slice once it is done.
+
+    A slice has `size` items at most. One that runs out of memory is halved and tried again.
+    """
     done = 0
     while done < n:
         rows = slice(done, min(done + size, n))
@@ -106,4 +109,4 @@ def in_batches(step: Callable[[slice], None], n: int, size: int) -> Iterator[int
                 ) from error
         else:
             done = rows.stop
-            yield done
+            yield rows

@@ -1,146 +1,114 @@
-"""A model's layer RDMs and activations. RDMs in the cache are returned without importing torch."""
+"""A network's features as one stream, layer by layer and batch by batch, within a memory budget.
+
+A consumer that needs each image only once, such as the export of activations, reads
+`Features.batches`. One that needs all images of a layer together, such as an RDM, reads
+`Features.layers`. Neither has to know how the network is run.
+"""
 
 import math
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from pathlib import Path
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
 
-import numpy as np
+import torch
 
-from neurocomp.data.cache import cached, code_digest, digest
-from neurocomp.data.files import require_space
-from neurocomp.data.hdf5 import activations_file
-from neurocomp.data.images import Images
-from neurocomp.data.rdms import RDMs
-from neurocomp.errors import InputError, about
-from neurocomp.networks.geometry import Geometry
-from neurocomp.networks.settings import Settings
-from neurocomp.networks.zoo import Model
-from neurocomp.progress import Progress
+from neurocomp.labelled.images import Images
+from neurocomp.networks.budget import Budget
+from neurocomp.networks.devices import in_batches
+from neurocomp.networks.runner import Receive, Runner
+from neurocomp.networks.store import Store, rows_in_memory
+from neurocomp.networks.tracing import Layer
 
-if TYPE_CHECKING:
-    from neurocomp.networks.runner import Runner
+type Keep[Kept] = Callable[[str, slice, torch.Tensor], Kept]
+"""Takes a layer's name, a batch's rows and its output (rows, ...), and returns what to keep."""
+type Batches[Kept] = Iterator[tuple[slice, dict[str, Kept]]]
+"""The rows of each batch in turn, with what was kept of each layer's output for them."""
+
+_NO_SPACE = "Raise --memory, choose fewer --layers, or set NEUROCOMP_CACHE to a larger disk."
+
+
+def stream[Kept](
+    respond: Callable[[slice, Receive], None], n: int, batch_size: int, keep: Keep[Kept]
+) -> Batches[Kept]:
+    """Pass n images through a model in batches, and yield what `keep` returns for each layer.
+
+    `respond(rows, receive)` hands `receive` each layer's output for those images. `keep` is called
+    in the middle of that pass, so that the outputs are never all held at once, and it must copy
+    what it keeps, since the next layer may overwrite it. A batch that runs out of memory is tried
+    again in halves: `keep` may see an image twice, but each image is yielded once.
+    """
+    kept: dict[str, Kept] = {}
+
+    def step(rows: slice) -> None:
+        respond(rows, lambda name, output: kept.update({name: keep(name, rows, output)}))
+
+    return ((rows, kept.copy()) for rows in in_batches(step, n, batch_size))
 
 
 @dataclass(frozen=True)
-class Extraction:
-    """How features were computed, for the provenance."""
+class Features:
+    """The outputs of a runner's layers for a set of images, computed as they are read."""
 
-    shapes: dict[str, tuple[int, ...]]  # of each layer's output for one image
-    weights_sha256: str | None  # of a catalogue checkpoint's file
-    fingerprint: str  # of the weights and the preprocessing
-    input_size: int
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-    precision: str
-    device: str
+    runner: Runner
+    images: Images
+    budget: Budget
 
+    def batches[Kept](self, keep: Keep[Kept]) -> Batches[Kept]:
+        """Pass each batch through all layers, and yield what `keep` returns, as `stream` does."""
+        return self._pass(self.runner.layers, None, keep)
 
-@dataclass(frozen=True)
-class _Pass:
-    """What the cache keeps beside the raw RDMs."""
+    def layers(self, tick: Callable[[int, int], None]) -> Iterator[tuple[str, Store]]:
+        """Yield each layer's name and its outputs for all images, valid until the next is read.
 
-    extraction: Extraction
-    lengths: list[list[float]]  # (layers, images)
+        Where each layer feeds the next, as in ResNets and ViTs, all images pass one layer before
+        the next, so that two layers at most are held. Otherwise all layers are kept from a single
+        pass. `tick` is told the steps done and the steps in all.
+        """
+        layers, n, dtype = self.runner.layers, len(self.images), self.runner.dtype
+        in_memory = rows_in_memory(n, self._bytes_held(), self.budget.storage, _NO_SPACE)
+        done, steps = 0, 4 * n * len(layers)  # We allow the consumer a quarter of the time.
+        source: Store | None = None
+        with ExitStack() as stack:
+            for group in [[layer] for layer in layers] if self.runner.is_chain else [layers]:
+                stores = {
+                    layer.name: source
+                    if source and source.shape == layer.shape
+                    else stack.enter_context(closing(Store(n, layer.shape, dtype, in_memory)))
+                    for layer in group
+                }
+                for rows, _ in self._pass(group, source, partial(_write, stores)):
+                    tick(done := done + 3 * len(group) * (rows.stop - rows.start), steps)
+                if source and source not in stores.values():
+                    source.close()
+                for name, source in stores.items():
+                    yield name, source
+                    tick(done := done + n, steps)
 
+    def _pass[Kept](
+        self, layers: list[Layer], source: Store | None, keep: Keep[Kept]
+    ) -> Batches[Kept]:
+        """Stream `layers` from the images, or one layer from `source`, which holds its input."""
+        runner, names = self.runner, [layer.name for layer in layers]
 
-def layer_rdms(
-    model: Model, images: Images, settings: Settings, progress: Progress
-) -> tuple[RDMs, Extraction]:
-    """One RDM a layer, in the order in which the network computes them."""
-    geometry, extraction = layer_geometry(model, images, settings, progress)
-    return geometry.rdms(settings.center), extraction
+        def respond(rows: slice, receive: Receive) -> None:
+            if source:
+                receive(names[0], runner.advance(layers[0], source.read(rows)))
+            else:
+                runner.run(runner.load(self.images, rows), names, receive)
 
+        return stream(respond, len(self.images), self.budget.batch_size(layers), keep)
 
-def layer_geometry(
-    model: Model, images: Images, settings: Settings, progress: Progress
-) -> tuple[Geometry, Extraction]:
-    """One pass of the network, and one entry of the cache, serve both raw and centred RDMs."""
-    if len(images) < 3:
-        raise InputError(f"An RDM needs at least 3 images, not {len(images)}.")
-
-    @cache
-    def runner() -> "Runner":
-        _ = images.sizes  # names a broken image now, not after the long work
-        return start(model, settings, progress)
-
-    def compute() -> tuple[_Pass, np.ndarray]:
-        from neurocomp.networks.extraction import compute_rdms
-
-        values, lengths = compute_rdms(runner(), images, settings, partial(progress, _task(model)))
-        return _Pass(describe(model, runner(), settings, identity), lengths.tolist()), values
-
-    with about(model.name):
-        identity = model.identity or runner().fingerprint()
-        code = code_digest(
-            ("networks", "data", "stats"), ("torch", "torchvision", "timm", "pillow")
-        )
-        options = settings.layers, settings.distance, settings.input_size, settings.precision
-        key = digest(code, identity, images.digest, options, settings.device)
-        record, values = cached(key, _Pass, compute, settings.cache)
-        layers, lengths = tuple(record.extraction.shapes), np.array(record.lengths)
-        geometry = Geometry(values, lengths, layers, images.labels, settings.distance)
-        if settings.center == "none":
-            geometry.require_raw_distances()  # A centred run may have cached constant patterns.
-    return geometry, record.extraction
-
-
-def activations(
-    model: Model, images: Images, settings: Settings, progress: Progress, file: Path | None
-) -> tuple[dict[str, np.ndarray], Extraction]:
-    """Each layer's output (images, ...), streamed to `file` or, without one, returned."""
-    from neurocomp.networks.budget import GB, Budget
-    from neurocomp.networks.extraction import copy_activations
-
-    with about(model.name):
-        _ = images.sizes
-        runner = start(model, settings, progress)
-        extraction = describe(model, runner, settings)
-        budget = Budget.plan(runner, settings, len(images), rdms=False)
-        size = 4 * len(images) * sum(map(math.prod, extraction.shapes.values()))
-        arrays = {}
-        if file is not None:
-            require_space(file.parent, size, "Choose fewer --layers, or another --out.")
-        elif size > budget.storage:
-            raise InputError(
-                f"Its activations take {size / GB:.1f} GB, more than the memory budget leaves. "
-                "Give `out` to write them to a file, choose fewer `layers`, or raise `memory`."
-            )
-        else:
-            arrays = {k: np.empty((len(images), *v), "f4") for k, v in extraction.shapes.items()}
-        with (
-            activations_file(file, extraction.shapes, images.labels)
-            if file
-            else nullcontext(arrays)
-        ) as targets:
-            copy_activations(runner, images, budget, targets, partial(progress, _task(model)))
-    return arrays, extraction
+    def _bytes_held(self) -> int:
+        """Count the most bytes an image that `layers` stores at one time."""
+        shapes = [layer.shape for layer in self.runner.layers]
+        values = sum(map(math.prod, shapes))
+        if self.runner.is_chain:  # A layer overwrites the one before it if they have one shape.
+            pairs = (math.prod(a) + math.prod(b) for a, b in pairwise(shapes) if a != b)
+            values = max(pairs, default=math.prod(shapes[0]))
+        return values * self.runner.dtype.itemsize
 
 
-def start(model: Model, settings: Settings, progress: Progress) -> "Runner":
-    progress(task := f"Loading {model.name}", 0, 1)
-    from neurocomp.networks.runner import Runner
-
-    runner = Runner(model.build(), settings if model.has_layers else replace(settings, layers=()))
-    progress(task, 1, 1)
-    return runner
-
-
-def describe(model: Model, runner: "Runner", settings: Settings, identity: str = "") -> Extraction:
-    network = runner.network
-    return Extraction(
-        {layer.name: layer.shape for layer in runner.layers},
-        model.weights_sha256,
-        identity or model.identity or runner.fingerprint(),
-        network.input_size,
-        tuple(map(float, network.mean)),
-        tuple(map(float, network.std)),
-        settings.precision,
-        str(runner.device),
-    )
-
-
-def _task(model: Model) -> str:
-    return f"Features of {model.name}"
+def _write(stores: dict[str, Store], name: str, rows: slice, output: torch.Tensor) -> None:
+    stores[name].write(rows, output)

@@ -19,16 +19,18 @@ _RESNET_PARTS = {
 
 
 def fold_batch_norm(network: nn.Module, keep: Collection[nn.Module], dtype: torch.dtype) -> None:
-    """Alter `network` for evaluation. Modules in `keep` stay as they are."""
+    """Merge each batch norm into the convolution that feeds it, in place, for evaluation.
+
+    The merged weights have the type `dtype`. Modules in `keep` stay as they are.
+    """
     parents = [module for module in network.modules() if [*module.children()]]
     for parent in parents:
         for first, second in list(_consecutive(parent)):
             conv, norm = getattr(parent, first, None), getattr(parent, second, None)
             if type(conv) is not nn.Conv2d or type(norm) is not nn.BatchNorm2d:
                 continue
-            watched = any(
-                m in keep or m._forward_hooks or m._forward_pre_hooks for m in (conv, norm)
-            )
+            pair = conv, norm
+            watched = any(m in keep or m._forward_hooks or m._forward_pre_hooks for m in pair)
             if not watched and norm.affine and norm.track_running_stats:
                 setattr(parent, first, _folded(conv, norm, dtype))
                 setattr(parent, second, nn.Identity())

@@ -19,27 +19,33 @@ _WEIGHTED = re.compile(r"^(Conv[123]d|Linear)$")
 
 
 def named_modules(network: nn.Module) -> dict[str, nn.Module]:
+    """Return every module by its dotted name. The network itself is called `output`."""
     return {name or WHOLE_NETWORK: module for name, module in network.named_modules()}
 
 
 def default_modules(network: nn.Module) -> list[str]:
-    """The thesis's taps; or the blocks; or the activation functions; or the weighted layers."""
+    """Name the modules that serve as layers when the user chooses none.
+
+    They are the first of these that the network has: the layers that the thesis studies, its
+    blocks, its activation functions, its convolutions and linear maps, or its children.
+    """
     if isinstance(network, Tapped):
         return list(network.taps)
     if len(blocks := list(_outermost(network, _BLOCK))) > 1:
         return blocks
     for kind in (_RECTIFIER, _WEIGHTED):
-        if found := list(_outermost(network, kind)):
-            return found
+        if names := list(_outermost(network, kind)):
+            return names
     return [name for name, _ in network.named_children()] or [WHOLE_NETWORK]
 
 
 def weighted_modules(network: nn.Module) -> list[str]:
+    """Name the network's convolutions and linear maps."""
     return list(_outermost(network, _WEIGHTED))
 
 
 def hides_rectifiers(network: nn.Module, calls: Sequence[str]) -> bool:
-    """Whether these calls of activation modules are too few, the rest being `F.relu` or such."""
+    """Tell whether `calls` of activation modules are too few, the rest being `F.relu` or such."""
     modules = (network.get_submodule(call.partition("#")[0]) for call in calls)
     return (
         calls[0] != WHOLE_NETWORK
@@ -49,8 +55,11 @@ def hides_rectifiers(network: nn.Module, calls: Sequence[str]) -> bool:
 
 
 def matching(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
-    """The names that fit any pattern, in which `*` stops at a dot and `**` does not."""
-    found: set[str] = set()
+    """Select the names that fit any pattern, in which `*` stops at a dot and `**` does not.
+
+    A pattern that fits no name is an error.
+    """
+    matched: set[str] = set()
     for pattern in patterns:
         wildcards = {r"\*\*": ".*", r"\*": "[^.]*", r"\?": "[^.]"}
         regex = re.escape(pattern)
@@ -63,8 +72,8 @@ def matching(patterns: Sequence[str], names: Sequence[str]) -> list[str]:
                 f"No layer matches {pattern!r}. "
                 + (f"Did you mean {' or '.join(near)}?" if near else f"It has: {listing(shallow)}.")
             )
-        found |= matches
-    return [name for name in names if name in found]
+        matched |= matches
+    return [name for name in names if name in matched]
 
 
 def _outermost(parent: nn.Module, kind: re.Pattern[str], prefix: str = "") -> Iterator[str]:

@@ -1,5 +1,7 @@
 """A torch module with the preprocessing that it expects."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -17,7 +19,7 @@ class Network:
     With one number for `mean` and `std`, it takes one channel of luminance.
     """
 
-    module: "nn.Module"
+    module: nn.Module
     input_size: int = 224
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD

@@ -1,23 +1,26 @@
 """A network made ready to run: on its device, tuned, with its layers found."""
 
-import marshal
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from types import CodeType
 
 import numpy as np
 import torch
 
-from neurocomp.data.cache import digest
-from neurocomp.data.images import Images
 from neurocomp.errors import InputError, about, is_out_of_memory
+from neurocomp.labelled.images import Images
 from neurocomp.networks import layers as naming
 from neurocomp.networks.devices import exact_arithmetic, pick_device
 from neurocomp.networks.folding import fold_batch_norm, is_library_code
 from neurocomp.networks.network import Network
-from neurocomp.networks.settings import Settings
 from neurocomp.networks.tracing import Layer, per_image, trace, watching
+from neurocomp.options.models import Settings
+from neurocomp.storage.cache import digest
 
 _LUMINANCE = (0.299, 0.587, 0.114)
+
+Receive = Callable[[str, torch.Tensor], None]
+"""Takes a layer's name and its output (images, ...) during a forward pass."""
 
 
 class _Finished(Exception):
@@ -25,7 +28,11 @@ class _Finished(Exception):
 
 
 class Runner:
-    """Takes over `network`, and alters it."""
+    """A network on its device, ready to give the outputs of the layers that `settings` names.
+
+    It takes over `network`, and alters it. `layers` lists the chosen layers in the order in which
+    they run, and `is_chain` says whether each one's only input is the output of the one before.
+    """
 
     def __init__(self, network: Network, settings: Settings) -> None:
         self.network = network
@@ -36,7 +43,7 @@ class Runner:
             raise InputError("A TorchScript module hides its layers. Pass the nn.Module.")
 
         everything = naming.named_modules(module)
-        stems = [pattern.partition("#")[0] for pattern in settings.layers]
+        stems = [pattern.partition("#")[0] for pattern in settings.patterns]
         names = naming.matching(stems, [*everything]) if stems else naming.default_modules(module)
         self.modules = {name: everything[name] for name in names if name in everything}
         del everything  # so that folding frees each weight as it goes
@@ -52,7 +59,7 @@ class Runner:
 
         if settings.input_size:
             _check_patches(module, settings.input_size)
-        self.layers = self._find_layers(settings.layers)
+        self.layers = self._find_layers(settings.patterns)
         calls = [layer.name for layer in self.layers]
         if not (stems or familiar) and naming.hides_rectifiers(module, calls):
             self.modules = {k: module.get_submodule(k) for k in naming.weighted_modules(module)}
@@ -64,27 +71,28 @@ class Runner:
 
     @property
     def weight_bytes(self) -> int:
+        """The memory that the network's parameters take."""
         return sum(parameter.nbytes for parameter in self.network.module.parameters())
 
     def load(self, images: Images, rows: slice) -> torch.Tensor:
-        """Some images, as the network takes them."""
+        """Read the images `rows` as the network's input, (rows, channels, size, size)."""
         return self._from_bytes(images.squares(rows, self.network.input_size))
 
     def prepare(self, x: torch.Tensor) -> torch.Tensor:
-        """RGB (n, 3, size, size) in [0, 1], as the network takes it."""
+        """Turn RGB (n, 3, size, size) in [0, 1] into the network's normalised input."""
         if len(self.network.mean) == 1:
             x = (x * x.new_tensor(_LUMINANCE)[:, None, None]).sum(dim=1, keepdim=True)
         mean, std = x.new_tensor([self.network.mean, self.network.std])[..., None, None]
         return ((x - mean) / std).contiguous(memory_format=self.layout).to(self.device, self.dtype)
 
     def run(
-        self,
-        x: torch.Tensor,
-        names: Collection[str],
-        receive: Callable[[str, torch.Tensor], None],
-        gradients: bool = False,
+        self, x: torch.Tensor, names: Collection[str], receive: Receive, gradients: bool = False
     ) -> None:
-        """Hand `receive` the named layers' outputs. It must copy them before they change."""
+        """Pass the prepared batch `x` through the network, as far as the last layer in `names`.
+
+        `receive` is handed each named layer's output as it is computed, and must copy what it
+        keeps.
+        """
         waiting = set(names)
 
         def on_output(name: str, output: torch.Tensor) -> None:
@@ -105,24 +113,27 @@ class Runner:
             raise InputError(f"Layer {min(waiting)} runs for some images only.")
 
     def advance(self, layer: Layer, x: torch.Tensor) -> torch.Tensor:
-        """In a chain: a layer's output from that of the layer before."""
+        """Compute a layer's output from `x`, that of the layer before. It needs `is_chain`."""
         with exact_arithmetic(self.device):
             return self.modules[layer.name.partition("#")[0]](x.to(self.device))
 
     def fingerprint(self) -> str:
-        """A hash of weights, settings and code, and for the rest, of the response to noise."""
+        """Hash all that decides the features: the weights, the attributes and the code.
+
+        The response to a noise image is hashed too, to catch whatever those miss.
+        """
         module = self.network.module
         parts: list[object] = [self.network.input_size, self.network.mean, self.network.std]
         for name, part in module.named_modules():
             plain = bool | int | float | str | tuple
             parts += [name, {k: v for k, v in vars(part).items() if isinstance(v, plain)}]
             if code := getattr(part.forward, "__code__", None):
-                parts.append(marshal.dumps((code.co_code, code.co_consts, code.co_names), 2))
+                parts += _described(code)
         parts += map(_hash, [*module.parameters(), *module.buffers()])
         return digest(*parts, *map(_hash, self._response_to_noise().values()))
 
     def _response_to_noise(self) -> dict[str, torch.Tensor]:
-        """To one image. It must not depend on chance, or on the other images of the batch."""
+        """Return each layer's output for one image. Chance and the batch must not affect it."""
         names, x = [layer.name for layer in self.layers], self._noise()
         first: dict[str, torch.Tensor] = {}
         self.run(x, names, lambda name, output: first.update({name: output[0].clone()}))
@@ -197,6 +208,19 @@ def _check_patches(module: torch.nn.Module, size: int) -> None:
     stem = next((part for part in module.modules() if isinstance(part, torch.nn.Conv2d)), None)
     if stem and stem.kernel_size == stem.stride and not any(stem.padding) and size % stem.stride[0]:
         raise InputError(f"input_size must be a multiple of its patch size, {stem.stride[0]}.")
+
+
+def _described(code: CodeType) -> list[object]:
+    """A function's bytecode, names and constants, in a form that is the same in every process."""
+    parts: list[object] = [code.co_code, code.co_names]
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            parts += _described(constant)
+        else:
+            parts.append(
+                sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
+            )
+    return parts
 
 
 def _hash(tensor: torch.Tensor) -> str:

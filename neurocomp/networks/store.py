@@ -8,7 +8,18 @@ from typing import Any
 import numpy as np
 import torch
 
-from neurocomp.data.cache import cache_dir
+from neurocomp.storage.cache import cache_dir
+from neurocomp.storage.files import require_space
+
+
+def rows_in_memory(n_images: int, bytes_each: int, memory: float, advice: str) -> int:
+    """Count the images whose activations fit in `memory` bytes. The others must fit on disk.
+
+    If they do not, the error ends with `advice`.
+    """
+    if (in_memory := min(n_images, int(memory / bytes_each))) < n_images:
+        require_space(cache_dir(), (n_images - in_memory) * bytes_each, advice)
+    return in_memory
 
 
 class Store:
@@ -19,11 +30,7 @@ class Store:
     """
 
     def __init__(
-        self,
-        n_images: int,
-        shape: tuple[int, ...],
-        dtype: torch.dtype,
-        in_memory: int,
+        self, n_images: int, shape: tuple[int, ...], dtype: torch.dtype, in_memory: int
     ) -> None:
         self.shape, self.dtype = shape, dtype
         self.width = math.prod(shape)
@@ -35,6 +42,7 @@ class Store:
             self._file = tempfile.TemporaryFile(dir=cache_dir())  # noqa: SIM115
 
     def write(self, rows: slice, activations: torch.Tensor) -> None:
+        """Store a layer's output (rows, *shape) for the images `rows`."""
         if activations.ndim == 4:
             activations = activations.permute(0, 2, 3, 1)
         flat = activations.reshape(-1, self.width)
@@ -45,7 +53,7 @@ class Store:
             self._seek(rows.start + len(held), 0).write(rest.view(torch.uint8).numpy())
 
     def read(self, rows: slice) -> torch.Tensor:
-        """What was written. It may share the store's memory."""
+        """Return the outputs (rows, *shape) as they were written, maybe in the store's memory."""
         flat = torch.from_numpy(self._gather(rows, slice(0, self.width))).view(self.dtype)
         if len(self.shape) != 3:
             return flat.reshape(-1, *self.shape)
@@ -53,11 +61,11 @@ class Store:
         return flat.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
 
     def floats(self, rows: slice, columns: slice) -> np.ndarray:
-        """A block as float32, of which a bfloat16 is the upper half."""
+        """Return a block (rows, columns) of the matrix as float32, whatever its own type."""
         block = self._gather(rows, columns)
         if self.dtype == torch.float32:
             return block
-        return np.left_shift(block, 16, dtype=np.uint32).view(np.float32)
+        return np.left_shift(block, 16, dtype=np.uint32).view(np.float32)  # from bfloat16
 
     def close(self) -> None:
         """Give back the memory and the disk."""

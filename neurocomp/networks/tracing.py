@@ -45,7 +45,7 @@ def watching(
 
 
 def trace(network: nn.Module, modules: Mapping[str, nn.Module], x: torch.Tensor) -> list[Layer]:
-    """The calls of `modules` in one pass over the batch `x`, in order."""
+    """Pass the batch `x` through the network, and describe each call of `modules`, in order."""
     layers: list[Layer] = []
     made_by = WeakTensorKeyDictionary()  # tensor -> layer, and the tensor's count of changes then
     fed_by: dict[nn.Module, tuple[str, torch.Tensor, int] | None] = {}
@@ -66,11 +66,8 @@ def trace(network: nn.Module, modules: Mapping[str, nn.Module], x: torch.Tensor)
     def receive(name: str, output: torch.Tensor) -> None:
         nonlocal largest
         size = per_image(name, output, len(x))[0].numel()
-        source, given, version = fed_by.pop(modules[name.partition("#")[0]], None) or (
-            None,
-            output,
-            -1,
-        )
+        feed = fed_by.pop(modules[name.partition("#")[0]], None)
+        source, given, version = feed or (None, output, -1)
         follows = source if given._version == version else None
         layers.append(Layer(name, tuple(output.shape[1:]), max(largest, size), follows))
         made_by[output] = name, output._version
@@ -87,7 +84,7 @@ def trace(network: nn.Module, modules: Mapping[str, nn.Module], x: torch.Tensor)
 
 
 def per_image(name: str, output: torch.Tensor, n_images: int) -> torch.Tensor:
-    """`output` with the images on its first axis, which `squeeze` takes from a batch of one."""
+    """Return `output` as (images, ...), even if a `squeeze` took that axis from a batch of one."""
     if output.shape[:1] == (n_images,):
         return output
     if n_images == 1:

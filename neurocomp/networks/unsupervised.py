@@ -1,6 +1,7 @@
 """The two networks of Goodfellow et al. (2009), which learn from patches, a layer at a time."""
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import nn
@@ -59,10 +60,9 @@ class Autoencoder(nn.Module):
         return self.encoder((x - self.centre) * self.gain).sigmoid()
 
     def learn(self, x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """The loss to descend, the squared error of reconstruction, and each unit's mean."""
-        error = ((self.decoder(hidden := self(x)).sigmoid() - x) * self.gain).square().sum() / len(
-            x
-        )
+        """Return the loss, the squared error of reconstructing `x`, and each unit's mean."""
+        hidden = self(x)
+        error = ((self.decoder(hidden).sigmoid() - x) * self.gain).square().sum() / len(x)
         return error, error, hidden.mean(dim=0)
 
 
@@ -82,10 +82,10 @@ class ConvolutionalRBM(nn.Module):
         nn.init.normal_(self.filters.weight, std=0.01)
 
     def begin(self, v: torch.Tensor, sparsity: float) -> None:
+        """Set the biases to the mean input and the mean activation that is wanted."""
         self.centre.copy_(v.mean(dim=(0, 2, 3))[:, None, None])
-        self.visible_bias.copy_(
-            (self.centre if self.gaussian else self.centre.logit(_EDGE)).ravel()
-        )
+        bias = self.centre if self.gaussian else self.centre.logit(_EDGE)
+        self.visible_bias.copy_(bias.ravel())
         assert self.filters.bias is not None
         self.filters.bias.fill_(sparsity or 0.5).logit_().sub_(math.log(_POOL**2))
 
@@ -93,7 +93,7 @@ class ConvolutionalRBM(nn.Module):
         return self._blocks(v).logsumexp(dim=2).sigmoid()
 
     def learn(self, v: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        """As `Autoencoder.learn`. The loss's gradient is one step of contrastive divergence."""
+        """Return what `Autoencoder.learn` does, for one step of contrastive divergence."""
         blocks = self._blocks(v)
         with torch.no_grad():
             ends = F.pad(blocks, (0, 0, 0, 0, 0, 1)).softmax(dim=2)[:, :, :-1].cumsum(dim=2)
@@ -114,12 +114,14 @@ class ConvolutionalRBM(nn.Module):
 
 
 def unsupervised(architecture: str, patch: int, units: tuple[int, ...]) -> Tapped:
-    """`sae` or `cdbn`, with a layer for each number of `units`. It takes RGB in [0, 1]."""
+    """Build `sae` or `cdbn`, with a layer for each number of `units`.
+
+    It takes patches (n, 3, patch, patch) of RGB in [0, 1].
+    """
     is_sae = architecture == "sae"
+    widths = pairwise([patch**2 if is_sae else 1, *units])
     layers = {
         f"layer{k}": Autoencoder(before, n) if is_sae else ConvolutionalRBM(before, n, k == 1)
-        for k, (before, n) in enumerate(
-            zip([patch**2 if is_sae else 1, *units], units, strict=False), 1
-        )
+        for k, (before, n) in enumerate(widths, 1)
     }
     return Tapped({"retina": Retina(is_sae), **layers}, layers)

@@ -22,6 +22,7 @@ def warp_with_torch(
     shape: tuple[int, int],
     device: torch.device,
 ) -> torch.Tensor:
+    """Warp the images on any device, by bilinear interpolation with repeated borders."""
     n, height, width, _ = pixels.shape
     scaled = matrices * [shape[1], shape[0], 2] / [[width], [height]]  # each image spans -1 to 1
     x = torch.tensor(pixels, device=device).permute(0, 3, 1, 2) / 255
@@ -34,7 +35,7 @@ def warp_with_torch(
 def warp_on_cpu(
     pixels: np.ndarray, matrices: np.ndarray, tones: np.ndarray, shape: tuple[int, int]
 ) -> torch.Tensor:
-    """The same, image by image. On a CPU, torch's `grid_sample` is many times slower."""
+    """Warp the images as `warp_with_torch` does, which on a CPU is many times slower."""
     out = np.empty((len(pixels), 3, *shape), np.float32)
     pixels = np.require(pixels, requirements=["C", "W"])  # one type, so that it is compiled once
     arrays = [pixels, matrices.astype("f4", "C"), tones.astype("f4", "C"), out]

@@ -5,19 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
-from neurocomp.data import catalogue
-from neurocomp.data.cache import digest
-from neurocomp.data.files import sha256
+from neurocomp.datasets import catalogue
 from neurocomp.errors import InputError, choose
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, find_networks, read_card
 from neurocomp.networks.network import Network
-
-if TYPE_CHECKING:
-    from torch import nn
-
-ModelSource: TypeAlias = "str | os.PathLike[str] | Network | nn.Module"
+from neurocomp.options.types import ModelSource
+from neurocomp.storage.cache import digest
+from neurocomp.storage.files import sha256
 
 OTHER_MODELS = {
     "pixels": "The images themselves, as a baseline",
@@ -31,6 +27,8 @@ OTHER_MODELS = {
 
 @dataclass(frozen=True)
 class Model:
+    """A model that has been named but not loaded: how to build it, and what is known of it."""
+
     name: str
     build: Callable[[], Network]  # a new network, which the caller may alter
     identity: str | None = None  # stands for weights and preprocessing, if known without building
@@ -39,11 +37,15 @@ class Model:
     has_layers: bool = True
     classes: tuple[str, ...] = ()  # of its outputs, where they are known
     classifies: bool = True  # false if it was trained without cross-entropy
-    seeds: "dict[int, Model]" = field(default_factory=dict)  # if it stands for several networks
+    seeds: dict[int, Model] = field(default_factory=dict)  # if it stands for several networks
 
 
 def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
-    """The model that `source` names. `input_size` overrides its own; `seed` is for `untrained:`."""
+    """Find the model that `source` names, without loading it.
+
+    `input_size`, in pixels, replaces the model's usual one. `seed` draws the weights of
+    `untrained:` models.
+    """
 
     def builder(function: str, *arguments: Any) -> Callable[[], Network]:
         return lambda: getattr(_builders(), function)(*arguments, input_size)
@@ -61,9 +63,8 @@ def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
             classifies=card.classifies,
         )
 
-    source = (
-        str(Path(source).expanduser().absolute()) if isinstance(source, os.PathLike) else source
-    )
+    if isinstance(source, os.PathLike):
+        source = str(Path(source).expanduser().absolute())
     if not isinstance(source, str):
         module = source.module if isinstance(source, Network) else source
         if isinstance(module, type) or not hasattr(module, "named_modules"):
@@ -79,15 +80,13 @@ def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
         return Model(source, builder(f"from_{library}", architecture, random_seed))
 
     checkpoints, trained = catalogue.checkpoints(), catalogue.trained()
-    names = [*checkpoints, *trained, *["pixels"] * (not prefix)]
+    names = [*checkpoints, *trained] if prefix else [*checkpoints, *trained, "pixels"]
     if name.casefold() in names and Path(name, CHECKPOINT_FILE).is_file():
         raise InputError(f"{name} is both a model of ours and a run here. For the run: ./{name}")
     if name.casefold() not in names and (runs := find_networks(name)):
         path = Path(name.removesuffix(MODEL_FILE)).resolve()
-        title = prefix + (
-            path.parent.name if path.name == "*" else path.name.removesuffix(".safetensors")
-        )
-        seeds = {k: from_file(title, path, random_seed) for k, path in runs.items()}
+        title = path.parent.name if path.name == "*" else path.name.removesuffix(".safetensors")
+        seeds = {k: from_file(prefix + title, path, random_seed) for k, path in runs.items()}
         first = next(iter(seeds.values()))
         return replace(first, seeds=seeds) if len(seeds) > 1 and not prefix else first
     hint = "Or use a trained run, timm:NAME, torchvision:NAME, untrained:MODEL or prf:MAP."
@@ -95,7 +94,7 @@ def resolve(source: ModelSource, input_size: int | None, seed: int) -> Model:
     if name == "pixels":
         return Model(name, builder("pixels"), identity=name, has_layers=False)
     if name in trained:
-        caveats = [trained[name].caveat] * (not prefix)
+        caveats = [] if prefix else [trained[name].caveat]
         return from_file(prefix + name, catalogue.trained_weights(name), random_seed, *caveats)
     entry = checkpoints[name]
     return Model(

@@ -11,6 +11,7 @@ import torch
 
 from neurocomp.prf.hrf import HRF
 from neurocomp.prf.mapping import Stimulus
+from neurocomp.prf.models import Gaussian
 from neurocomp.prf.session import MappingRun, Session, time_courses
 
 _PROBE_SIZE = 0.1  # σ, as a share of the mapped field's larger half side
@@ -24,9 +25,12 @@ _SPLITS_TRIED = 200
 
 
 def information(stimulus: Stimulus, runs: Sequence[MappingRun]) -> np.ndarray:
-    """F (runs, probes, 4, 4), with x and y in units of σ, for a time course of length 1 in all."""
+    """Compute each run's information F about each probe, as (runs, probes, 4, 4).
+
+    x and y are in units of σ, and a probe's time course has length 1 over all runs together.
+    """
     probes = _probes(stimulus)
-    responses = stimulus.responses(probes, derivatives=True)
+    responses = Gaussian(stimulus).responses(probes, derivatives=True)
     responses[:, 1:3] *= probes[:, 2].exp()
     by_run = []
     for k in range(len(runs)):
@@ -38,10 +42,10 @@ def information(stimulus: Stimulus, runs: Sequence[MappingRun]) -> np.ndarray:
 
 
 def can_locate(by_run: np.ndarray) -> bool:
-    """Whether the runs fix both x and y. Wedges alone do not, nor do bars of one orientation.
+    """Tell whether the runs fix both x and y. Wedges alone do not, nor do parallel bars.
 
-    A probe's blur is the standard error of its centre, in σ, if the noise in one volume were as
-    large as its whole time course.
+    `by_run` comes from `information`. A probe's blur is the standard error of its centre, in σ, if
+    the noise in one volume were as large as its whole time course.
     """
     covariance = np.linalg.inv(by_run.sum(axis=0))
     blur = np.sqrt(covariance[:, 1, 1] + covariance[:, 2, 2])
@@ -49,11 +53,12 @@ def can_locate(by_run: np.ndarray) -> bool:
 
 
 def split_runs(by_run: np.ndarray, order: Sequence[int]) -> tuple[list[int], list[int]] | None:
-    """Two halves of the runs such that a fit to either can predict the other, if there are any.
+    """Split the runs into halves such that a fit to either can predict the other, if possible.
 
     Noise in half A reaches the prediction of half B in proportion to the leverage
     trace(F_A⁻¹ F_B) / 4. That is 1 if both showed the same, and very large if B shows what A
     leaves open, as rings do after wedges. Alternate runs of `order` are preferred.
+    `by_run` comes from `information`, and each half is returned as indices of runs.
     """
     n_runs = len(order)
     if n_runs < 2:
@@ -63,9 +68,8 @@ def split_runs(by_run: np.ndarray, order: Sequence[int]) -> tuple[list[int], lis
     others = np.unique(draws == draws[:, :1], axis=0)  # Run 0 is always in the first half.
     splits = np.vstack([alternate, others[~others.all(axis=1)]])
     first, second = (np.tensordot(half.astype(float), by_run, 1) for half in (splits, ~splits))
-    traces = [
-        np.linalg.solve(a, b).trace(axis1=2, axis2=3) for a, b in [(first, second), (second, first)]
-    ]
+    both_ways = (first, second), (second, first)
+    traces = [np.linalg.solve(a, b).trace(axis1=2, axis2=3) for a, b in both_ways]
     leverage = np.quantile(np.maximum(*traces) / 4, _SHARE_OF_FIELD, axis=1)
     # The first split that is about as good as any, so that ties go to alternate runs.
     best = np.argmax(leverage <= min(1.25 * leverage.min(), _WORST_LEVERAGE))
@@ -80,8 +84,7 @@ def _probes(stimulus: Stimulus) -> torch.Tensor:
     x, y = np.linspace(low, high, _PROBES_A_SIDE + 2)[1:-1].T
     sigma = max(_PROBE_SIZE * np.subtract(high, low).max() / 2, stimulus.pixel)
     probes = stimulus.tensor(np.array([(a, b, np.log(sigma)) for a in x for b in y]))
-    coverage = stimulus.responses(probes).amax(dim=0)[0] / stimulus.full_field(probes)
-    is_mapped = (coverage >= _LEAST_COVERAGE * coverage.max()) & (
-        stimulus.distance_outside(probes[:, :2]) <= 0
-    )
-    return probes[is_mapped]
+    model = Gaussian(stimulus)
+    coverage = model.responses(probes).amax(dim=0)[0] / model.full_field(probes)
+    is_covered = coverage >= _LEAST_COVERAGE * coverage.max()
+    return probes[is_covered & (stimulus.distance_outside(probes[:, :2]) <= 0)]

@@ -10,9 +10,11 @@ _NEGLIGIBLE = -20  # a log likelihood, relative to the best
 
 
 def candidate_prfs(radius: float, aspect: float = 1) -> np.ndarray:
-    """(3, candidates): x, y and σ. Seven sizes, each on a grid with a step of σ at most.
+    """Lay out the pRFs to search among, as (3, candidates): x, y and σ in the units of `radius`.
 
-    The grids cover an image whose height is `aspect` times its width. Sizes go by its longer side.
+    There are seven sizes, each on a grid with a step of σ at most. The grids cover an image whose
+    half width is `radius` and whose height is `aspect` times its width. Sizes go by its longer
+    side.
     """
 
     def centres(half_side: float, sigma: float) -> np.ndarray:
@@ -29,7 +31,7 @@ def candidate_prfs(radius: float, aspect: float = 1) -> np.ndarray:
 def fit_prfs(
     predicted: np.ndarray, measured: np.ndarray, shown: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each voxel's best candidate, its R², and the voxel's predictions (images, voxels).
+    """Find each voxel's best candidate, that one's R², and its own predictions (images, voxels).
 
     `predicted` is (images, candidates), and `measured` (trials, voxels) saw the images `shown`.
     Few images leave many candidates about as good as the best, so a voxel's pRF is their mean,

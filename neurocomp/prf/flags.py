@@ -16,4 +16,8 @@ class Flag(IntEnum):
 
     @property
     def label(self) -> str:
+        """The flag as tables show it, such as "noise"."""
         return self.name.lower()
+
+
+GOOD_R2 = 0.5  # for the summary and the figure

@@ -11,7 +11,7 @@ MIN_IMAGES = 2 * N_FOLDS  # an image needs another in its fold to be told from
 
 
 def assign_folds(contents: Sequence[str], seed: int) -> np.ndarray:
-    """(images,): each image's fold, from 0, drawn at random.
+    """Assign each image to a fold at random, and return the folds' numbers (images,), from 0.
 
     `contents` holds a hash of each image. Copies of an image share a fold, so that none is trained
     on while another is held out. The images' names and order play no part.

@@ -19,7 +19,7 @@ class HRF(NamedTuple):
     undershoot: float = 1 / 6  # the second one's weight
 
     def at(self, times: np.ndarray) -> np.ndarray:
-        """The response so many seconds after an impulse, on an arbitrary scale."""
+        """Evaluate the response at `times` (n,), in seconds after an impulse, on any scale."""
         t = times.clip(min=0) / self.dispersion
         shapes = np.array([[self.delay], [self.undershoot_delay]]) / self.dispersion
         peak, undershoot = np.exp(xlogy(shapes - 1, t) - t - gammaln(shapes))
@@ -30,10 +30,10 @@ LOWEST, HIGHEST = HRF(2.5, 0.3, 10.5, 0), HRF(10, 1.6, 22, 0.6)
 
 
 def convolution(hrf: HRF, n_volumes: int, tr: float, start_time: float = 0) -> np.ndarray:
-    """(volumes, frames): what each frame adds to each volume. A lasting stimulus gives 1.
+    """Build the matrix (volumes, frames) of what each frame adds to each volume.
 
-    Frame j is shown at j·TR, and volume i is taken at `start_time` + i·TR. Nothing was shown
-    before the run.
+    Frame j is shown at j·TR, and volume i is taken at `start_time` + i·TR, in seconds. Nothing was
+    shown before the run. A lasting stimulus gives 1.
     """
     lags = tr * np.arange(n_volumes)
     total = hrf.at(np.arange(start_time % tr, _LENGTH, tr)).sum()
@@ -41,7 +41,10 @@ def convolution(hrf: HRF, n_volumes: int, tr: float, start_time: float = 0) -> n
 
 
 def drift(n_volumes: int, tr: float) -> np.ndarray:
-    """Orthonormal (volumes, terms): a constant, a line, and cosines slower than any signal."""
+    """Build an orthonormal basis (volumes, terms) for the scanner's drift. `tr` is in seconds.
+
+    It spans a constant, a line, and the cosines whose period is 128 s or more.
+    """
     t = (np.arange(n_volumes) + 0.5) / n_volumes
     half_cycles = np.arange(int(2 * n_volumes * tr / _SLOWEST_SIGNAL) + 1)
     return np.linalg.qr(np.column_stack([np.cos(np.pi * np.outer(t, half_cycles)), t]))[0]

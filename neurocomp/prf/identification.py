@@ -21,6 +21,8 @@ _VARIANCE_OF_FOLDS = 2
 
 @dataclass(frozen=True, kw_only=True)
 class Identification:
+    """How often the image that was seen was picked out from the others, and how clearly."""
+
     accuracy: float  # the fraction of trials, each image counting alike
     ci: tuple[float, float]  # 95%, over images
     p: float  # against chance, by permuting the images
@@ -43,7 +45,11 @@ class _Scores(NamedTuple):
 def identify(
     measured: ArrayLike, predicted: ArrayLike, permutations: int = 10_000, seed: int = 0
 ) -> Identification:
-    """Identify each row of `measured` among the rows of `predicted`. Both are (images, voxels)."""
+    """Identify each row of `measured` among the rows of `predicted`. Both are (images, voxels).
+
+    An image is identified if its measured pattern correlates more with its own prediction than with
+    any other. The p value comes from `permutations` shuffles of the images, drawn from `seed`.
+    """
     a, b = np.asarray(measured, dtype=float), np.asarray(predicted, dtype=float)
     if a.shape != b.shape or a.ndim != 2 or len(a) < 2 or a.shape[1] < MIN_VOXELS:
         raise InputError(
@@ -57,7 +63,10 @@ def identify(
 
 
 def correlate(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Pearson r between each row of `a` and each of `b`. NaN for a constant row."""
+    """Correlate each row of `a` (m, voxels) with each of `b` (n, voxels), giving r (m, n).
+
+    A constant row gives NaN.
+    """
     return _unit_rows(a) @ _unit_rows(b).T
 
 
@@ -111,12 +120,15 @@ def _scores(r: np.ndarray, shown: np.ndarray) -> _Scores:
 
 
 def correlation_rdm(patterns: np.ndarray) -> np.ndarray:
-    """(pairs,): 1 - r between the rows of (images, voxels), and 1 for a constant row."""
+    """Compute 1 - r (pairs,) between the rows of (images, voxels). A constant row gives 1."""
     return 1 - np.nan_to_num(correlate(patterns, patterns))[np.triu_indices(len(patterns), 1)]
 
 
 def z_scores(values: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """Each voxel (column) less its mean, over its SD, in `reference`. 0 if it is constant there."""
+    """Standardise each voxel of `values` (rows, voxels) by its mean and SD in `reference`.
+
+    A voxel that is constant in `reference` becomes 0.
+    """
     sd = np.where(is_constant(reference, axis=0), np.inf, reference.std(axis=0))
     return (values - reference.mean(axis=0)) / sd
 

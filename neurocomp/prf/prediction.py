@@ -11,10 +11,10 @@ nothing cancels. Tiny pRFs, and those far off the image, are summed over the pix
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 
 from neurocomp.errors import InputError, require_positive
+from neurocomp.stats.kernels import Kernel, ReorderingKernel
 from neurocomp.stats.threads import thread_map
 
 _FINEST = 2.0  # pixels: the blur s of the first grid
@@ -40,10 +40,11 @@ class _Grid(NamedTuple):
 def predict(
     maps: ArrayLike, x: ArrayLike, y: ArrayLike, sigma: ArrayLike, radius: float = 5.5
 ) -> np.ndarray:
-    """(images, H, W) and three (voxels,) in degrees -> (images, voxels).
+    """Predict each voxel's response to each map, as (images, voxels).
 
-    Each map is first normalised to sum 1; one of zeros counts as uniform. Row 0 is the top, y
-    points up, and `radius` is half the image's width, edge to edge.
+    `maps` is (images, H, W), and the pRFs' `x`, `y` and `sigma` are (voxels,), in degrees. Each map
+    is first normalised to sum 1; one of zeros counts as uniform. Row 0 is the top, y points up, and
+    `radius` is half the image's width in degrees, edge to edge.
     """
     maps = np.asarray(maps)
     if maps.ndim != 3 or not maps.size or maps.dtype.kind not in "biuf":
@@ -62,7 +63,10 @@ def predict(
 def weighted_means(
     maps: np.ndarray, x: np.ndarray, y: np.ndarray, sigma: np.ndarray, radius: float
 ) -> np.ndarray:
-    """As `predict`, for float32 maps as they are, and with no checks."""
+    """Average float32 maps (images, H, W) under each pRF, giving (images, voxels).
+
+    This is `predict` without its checks, and without normalising the maps.
+    """
     n_images, height, width = maps.shape
     per_degree = width / (2 * radius)
     centres = np.stack([(height - 1) / 2 - y * per_degree, (width - 1) / 2 + x * per_degree], 1)
@@ -148,7 +152,7 @@ def _fill(
     list(thread_map(task, range(0, len(voxels), _VOXELS_IN_TASK)))
 
 
-@njit(cache=True, nogil=True, fastmath=False)
+@Kernel
 def _profile(axis: _Axis, centre: float, variance: float, gap: float) -> tuple[int, np.ndarray]:
     """The first node that counts, and the weights from there on, which turn `mass` into 1."""
     nodes, last = axis.nodes, len(axis.nodes) - 1
@@ -170,7 +174,7 @@ def _profile(axis: _Axis, centre: float, variance: float, gap: float) -> tuple[i
     return first, weights
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@ReorderingKernel
 def _means(
     values: np.ndarray,
     rows: _Axis,

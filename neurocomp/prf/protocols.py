@@ -12,13 +12,19 @@ from neurocomp.prf.selection import Rules, select_voxels
 
 
 class Match(NamedTuple):
+    """How the measured patterns of some images compare with the predicted ones."""
+
     r: np.ndarray  # (trials, images): Eq. 8.3
     shown: np.ndarray  # (trials,)
     rdms: np.ndarray  # (2, pairs of images): measured and predicted
 
 
 def match(measured: np.ndarray, predicted: np.ndarray, shown: np.ndarray, normalize: bool) -> Match:
-    """As in the thesis. Both are (images, voxels), and row k of `measured` saw `shown[k]`."""
+    """Correlate each measured pattern with each predicted one, as the thesis does.
+
+    Both are (images, voxels), and row k of `measured` saw the image `shown[k]`. With `normalize`,
+    each voxel is first z-scored over the images.
+    """
     if normalize:
         measured, predicted = z_scores(measured, measured), z_scores(predicted, predicted)
     rdms = np.array([correlation_rdm(measured[shown.argsort()]), correlation_rdm(predicted)])
@@ -27,7 +33,11 @@ def match(measured: np.ndarray, predicted: np.ndarray, shown: np.ndarray, normal
 
 @dataclass(frozen=True, eq=False)
 class Estimated:
-    """An area without pRFs. They, the voxels and the z-scores come from training images alone."""
+    """An area whose pRFs are unknown, and are estimated from its responses to other images.
+
+    The pRFs, the choice of voxels and the z-scores come from training images alone. Each method
+    returns its matches, and the number of voxels that each of the `rules` removed.
+    """
 
     measured: np.ndarray  # (trials, voxels)
     shown: np.ndarray  # (trials,)

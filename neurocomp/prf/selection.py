@@ -10,6 +10,8 @@ from neurocomp.errors import InputError
 
 @dataclass(frozen=True)
 class Rules:
+    """What a voxel's pRF and responses must satisfy for the voxel to take part."""
+
     min_eccentricity: float  # degrees, inclusive
     max_eccentricity: float
     min_r2: float  # the pRF must explain more than this fraction
@@ -19,12 +21,12 @@ class Rules:
 
     @property
     def eccentricities(self) -> str:
-        """As text, such as "0.5° to 4.5°"."""
+        """The range of eccentricities as text, such as "0.5° to 4.5°"."""
         unit = self.length_unit
         return f"{self.min_eccentricity:.3g}{unit} to {self.max_eccentricity:.3g}{unit}"
 
-    def changed(self, **options: Any) -> "Rules":
-        """With a user's options in place, but for those that are None.
+    def changed(self, **options: Any) -> Rules:
+        """Return these rules with a user's options in place. An option of None changes nothing.
 
         A threshold on R² that the user sets takes the place of `max_voxels`.
         """
@@ -41,9 +43,10 @@ class Rules:
 def select_voxels(
     prfs: np.ndarray, responses: np.ndarray, rules: Rules
 ) -> tuple[np.ndarray, dict[str, int]]:
-    """A mask (voxels,), and how many voxels each rule removed of those that the earlier ones left.
+    """Apply the rules in turn, and return a mask (voxels,) and how many voxels each rule removed.
 
-    `prfs` is (4, voxels): x, y, σ and R². `responses` is (trials, voxels).
+    `prfs` is (4, voxels): x, y, σ and R². `responses` is (trials, voxels). A voxel that fails
+    several rules counts for the first.
     """
     x, y, sigma, r2 = prfs
     eccentricity = np.hypot(x, y)

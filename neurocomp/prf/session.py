@@ -16,6 +16,8 @@ _NEGLIGIBLE = 1e-4  # of a run: a time course that the runs leave less of counts
 
 @dataclass(frozen=True, eq=False)
 class MappingRun:
+    """One run's BOLD time courses, with their timing and their confounds."""
+
     bold: np.ndarray  # (volumes, voxels)
     tr: float  # seconds
     start_time: float = 0  # seconds from the first frame until the first volume counts as taken
@@ -95,14 +97,14 @@ class Session:
         self.n_free = sum(repeats.n_free for repeats in self._repeats)  # degrees of freedom
 
     def data(self, voxels: np.ndarray) -> torch.Tensor:
-        """(voxels, time). The mean of n runs is weighed by √n."""
+        """Return the chosen voxels' detrended BOLD, (voxels, time). A mean of n runs weighs √n."""
         return torch.cat([repeats.data(voxels) for repeats in self._repeats]).T.contiguous()
 
     def operator(self, hrf: HRF) -> torch.Tensor:
-        """(frames, time): what a unit response to each distinct frame adds to `data`."""
+        """Build the matrix (frames, time) of what a unit response to each frame adds to `data`."""
         return torch.cat([repeats.operator(hrf) for repeats in self._repeats], dim=1)
 
 
 def time_courses(responses: torch.Tensor, operator: torch.Tensor) -> torch.Tensor:
-    """(frames, k, voxels) -> (voxels, k, time)."""
+    """Turn responses to frames (frames, k, voxels) into BOLD time courses (voxels, k, time)."""
     return (responses.flatten(1).T @ operator).unflatten(0, responses.shape[1:]).transpose(0, 1)

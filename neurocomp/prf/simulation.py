@@ -28,9 +28,10 @@ _SHARED_SOURCES = 40
 
 
 def oriented_energy(pictures: np.ndarray, radius: float) -> np.ndarray:
-    """(channels, images, n, n) from luminance (images, n, n) in [0, 1]: log-Gabor amplitudes.
+    """Turn luminance (images, n, n) in [0, 1] into log-Gabor amplitudes (channels, images, n, n).
 
-    Channels run over orientations within frequencies. Each is divided by the channels' mean.
+    `radius` is half an image's width in degrees. Channels run over orientations within frequencies.
+    Each is divided by the channels' mean.
     """
     from scipy import fft
 
@@ -53,9 +54,10 @@ def oriented_energy(pictures: np.ndarray, radius: float) -> np.ndarray:
 def simulate_observer(
     energy: np.ndarray, radius: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Estimated pRFs (4, voxels) as x, y, σ and R², and t-values (images, voxels).
+    """Simulate one observer's responses to images, from their `oriented_energy`.
 
-    Voxels run through `AREAS` in order.
+    Returns the estimated pRFs (4, voxels), as x, y and σ in degrees and R², and the t-values
+    (images, voxels). Voxels run through `AREAS` in order.
     """
     counts, exponents = np.array([*AREAS.values()]).T
     x, y, sigma = np.hstack([template_prfs(area, n, _EXTENT) for area, (n, _) in AREAS.items()])

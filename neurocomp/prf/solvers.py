@@ -8,16 +8,15 @@ import math
 import numpy as np
 import torch
 from scipy.optimize import least_squares
-from torch.nn import functional as F
 
 from neurocomp.prf.hrf import HIGHEST, HRF, LOWEST
 from neurocomp.prf.mapping import Stimulus
+from neurocomp.prf.models import Gaussian, Model
 from neurocomp.prf.session import Session, time_courses
 
 SIZE_STEP = 2**0.75  # the ratio of one size on the grid to the one before
 _SIZES = 0.025 * SIZE_STEP ** np.arange(8)  # of the stimulus's larger half side
 _FINEST_STEP = 0.05  # of the same
-_LEAST_EXPONENT = 0.1
 _LEAST_COVERAGE = 0.01  # of a candidate, by the frame that covers most of it
 _TOLERANCE = 1e-5  # of the error: a smaller gain is not worth a step
 _MOST_STEPS = 40
@@ -25,7 +24,10 @@ _HRF_PRIOR = 0.01  # holds a parameter that the data leave open at its canonical
 
 
 class Grid:
-    """Gaussian candidates that cover the stimulus and reach a σ beyond it."""
+    """Gaussian candidates that cover the stimulus and reach a σ beyond it.
+
+    `points` is (candidates, 3): x and y in degrees, and ln σ.
+    """
 
     def __init__(self, stimulus: Stimulus) -> None:
         unit, rows = max(stimulus.extent), []
@@ -34,41 +36,44 @@ class Grid:
             steps = [(half + sigma) // step for half in stimulus.extent]
             x, y = np.meshgrid(*(step * np.arange(-n, n + 1) for n in steps))
             rows.append(np.column_stack([x.ravel(), y.ravel(), np.full(x.size, np.log(sigma))]))
-        points = stimulus.tensor(np.vstack(rows))
-        responses = torch.cat([stimulus.responses(some) for some in points.split(1024)], dim=2)
-        seen = responses.amax(dim=0)[0] > _LEAST_COVERAGE * stimulus.full_field(points)
+        model, points = Gaussian(stimulus), stimulus.tensor(np.vstack(rows))
+        responses = torch.cat([model.responses(some) for some in points.split(1024)], dim=2)
+        seen = responses.amax(dim=0)[0] > _LEAST_COVERAGE * model.full_field(points)
         self.points, self._responses = points[seen], responses[..., seen]
 
     def time_courses(self, operator: torch.Tensor) -> torch.Tensor:
+        """Predict the time courses (candidates, time), at unit length, through `operator`."""
         return unit_length(time_courses(self._responses, operator)[:, 0])[0]
 
 
 def unit_length(x: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Rows at length 1, or left at 0, and their lengths."""
+    """Return the rows of `x` scaled to length 1, and their lengths. A row of zeros stays so."""
     lengths = torch.linalg.vector_norm(x, dim=-1).clamp(min=1e-18)
     return x / lengths[..., None], lengths
 
 
 def refine(
-    stimulus: Stimulus,
-    operator: torch.Tensor,
-    data: torch.Tensor,
-    start: torch.Tensor,
-    compressive: bool,
+    model: Model, operator: torch.Tensor, data: torch.Tensor, start: torch.Tensor
 ) -> torch.Tensor:
-    """From Gaussians on the grid. A compressive pRF starts from the refined one, with n = 1."""
-    found = _descend(stimulus, operator, data, start)
-    return _descend(stimulus, operator, data, F.pad(found, (0, 1))) if compressive else found
+    """Fit `model` to each voxel, giving (voxels, parameters) on the solver's scale.
+
+    `start` holds Gaussians (voxels, 3) from the grid. A model that extends a simpler one starts
+    from the refined fit of that one, and so never fits worse.
+    """
+    if model.simpler:
+        start = model.start(refine(model.simpler, operator, data, start))
+    return _descend(model, operator, data, start)
 
 
 def linearise(
-    stimulus: Stimulus, operator: torch.Tensor, data: torch.Tensor, parameters: torch.Tensor
+    model: Model, operator: torch.Tensor, data: torch.Tensor, parameters: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """The best amplitude (voxels,), the residual (voxels, time), and the Jacobian J.
+    """Compare the pRFs' time courses with `data`, and say how they change with each parameter.
 
-    J is (voxels, parameters, time), with the amplitude projected out (Kaufman 1975).
+    Returns the best amplitude (voxels,), the residual (voxels, time), and the Jacobian (voxels,
+    parameters, time) with the amplitude projected out (Kaufman 1975).
     """
-    columns = time_courses(stimulus.responses(parameters, derivatives=True), operator)
+    columns = time_courses(model.responses(parameters, derivatives=True), operator)
     course, length = unit_length(columns[:, 0])
     correlation = (course * data).sum(dim=1).clamp(min=0)
     amplitude = correlation / length
@@ -78,17 +83,17 @@ def linearise(
 
 
 def _descend(
-    stimulus: Stimulus, operator: torch.Tensor, data: torch.Tensor, start: torch.Tensor
+    model: Model, operator: torch.Tensor, data: torch.Tensor, start: torch.Tensor
 ) -> torch.Tensor:
     """Levenberg-Marquardt for all voxels at once. No step that raises an error is taken."""
 
     def linearised(parameters: torch.Tensor, y: torch.Tensor) -> list[torch.Tensor]:
         """The error, JᵀJ and Jᵀe."""
-        _, residual, slopes = linearise(stimulus, operator, y, parameters)
+        _, residual, slopes = linearise(model, operator, y, parameters)
         gradient = (slopes * residual[:, None]).sum(dim=2)
         return [(residual**2).sum(dim=1), slopes @ slopes.mT, gradient]
 
-    low, high = bounds(stimulus, start.shape[1])
+    low, high = model.bounds()
     best, active = start.clone(), torch.arange(len(start), device=start.device)
     error, curvature, gradient = linearised(best, data)
     damping = torch.full_like(error, 1e-2)
@@ -102,17 +107,22 @@ def _descend(
         if not len(active := active[worthwhile]):
             break
         trial = (here + step)[worthwhile].clamp(low, high)
-        found = linearised(trial, data[active])
-        better = found[0] < error[active]
-        for kept, new in zip([best, error, curvature, gradient], [trial, *found], strict=True):
+        at_trial = linearised(trial, data[active])
+        better = at_trial[0] < error[active]
+        for kept, new in zip([best, error, curvature, gradient], [trial, *at_trial], strict=True):
             kept[active[better]] = new[better]
         damping[active] = (damping[active] * torch.where(better, 0.3, 8)).clamp(min=1e-5)
     return best
 
 
-def improve_hrf(session: Session, hrf: HRF, data: torch.Tensor, parameters: torch.Tensor) -> HRF:
-    """The HRF that suits these voxels best, if their pRFs may move a little to meet it."""
-    responses = session.stimulus.responses(parameters, derivatives=True)
+def improve_hrf(
+    model: Model, session: Session, hrf: HRF, data: torch.Tensor, parameters: torch.Tensor
+) -> HRF:
+    """Find the HRF that suits these voxels best, if their pRFs may move a little to meet it.
+
+    The search starts at `hrf`. `data` is (voxels, time), and `parameters` (voxels, parameters).
+    """
+    responses = model.responses(parameters, derivatives=True)
     responses = responses / torch.linalg.vector_norm(responses, dim=0).clamp(min=1e-18)
     ridge = 1e-5 * torch.eye(responses.shape[1], device=data.device)
     span = np.subtract(HIGHEST, LOWEST)
@@ -134,12 +144,3 @@ def improve_hrf(session: Session, hrf: HRF, data: torch.Tensor, parameters: torc
         max_nfev=8,
     )
     return HRF(*fit.x.tolist())
-
-
-def bounds(stimulus: Stimulus, n: int) -> tuple[torch.Tensor, torch.Tensor]:
-    """The lowest and the highest value of the first `n` parameters."""
-    far = 2 * max(stimulus.extent)
-    low = [-far, -far, math.log(stimulus.pixel / 2), math.log(_LEAST_EXPONENT)]
-    return stimulus.tensor(np.array(low[:n])), stimulus.tensor(
-        np.array([far, far, math.log(far), 0][:n])
-    )

@@ -16,7 +16,10 @@ _GOLDEN_ANGLE = np.pi * (3 - np.sqrt(5))
 
 
 def template_prfs(area: str, n: int, extent: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """x, y and σ of n voxels spread evenly over the cortex that sees up to `extent` degrees."""
+    """Return x, y and σ, each (n,) in degrees, for n typical voxels of a visual area.
+
+    They are spread evenly over the cortex that sees up to `extent` degrees of eccentricity.
+    """
     within = np.linspace(0, extent, 1000)
     surface = np.log1p(within / _E2) - within / (within + _E2)  # ∫ e / (e + _E2)² de
     eccentricity = np.interp((np.arange(n) + 0.5) / n, surface / surface[-1], within)

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neurocomp.report.terminal import number
+from neurocomp.report.blocks import number
+from neurocomp.rsa.centering import ADJECTIVE, COUNTERPART, SUFFIX, verdicts_differ
 from neurocomp.rsa.results import Comparison, ModelScore
-from neurocomp.workflows.centering import ADJECTIVE, COUNTERPART, SUFFIX, verdicts_differ
 
-SCORE_FIELDS = ("score_centered", "score_uncentered")
-PAIR_FIELDS = ("difference_centered", "difference_uncentered", "q_centered", "q_uncentered")
+SCORE_COLUMNS = "score_centered score_uncentered"
+PAIR_COLUMNS = "difference_centered difference_uncentered q_centered q_uncentered"
 
 
 def depends_on_centering(pair: Comparison) -> bool:
@@ -28,7 +28,8 @@ class OtherScores:
     values: list[float]  # one a model
 
     @classmethod
-    def of(cls, models: Iterable[ModelScore], center: str) -> "OtherScores":
+    def of(cls, models: Iterable[ModelScore], center: str) -> OtherScores:
+        """The other scores of `models`, whose main scores are under `center`."""
         return cls(center, [getattr(x, f"score_{SUFFIX[COUNTERPART[center]]}") for x in models])
 
     def __bool__(self) -> bool:
@@ -36,6 +37,7 @@ class OtherScores:
 
     @property
     def adjective(self) -> str:
+        """The word for these scores: "centred" or "uncentred"."""
         return ADJECTIVE[COUNTERPART[self.center]]
 
     def heading(self) -> list[str]:
@@ -47,6 +49,7 @@ class OtherScores:
         return [number(self.values[k])] if self else []
 
     def notes(self) -> list[str]:
+        """The sentence that explains their column, or nothing."""
         if not self:
             return []
         if self.center == "none":

@@ -1,12 +1,18 @@
 """The thesis's figures 7.2b, 7.4, 7.5, 7.9 and 7.13."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from scipy.stats import linregress, t
 
 from neurocomp.report.style import COLOURS, Figure, axes, captioned, colour, literal, new_figure
 from neurocomp.salience.choice_analyses import Correlation
-from neurocomp.workflows.global_salience import GlobalSalienceResult
+
+if TYPE_CHECKING:
+    from neurocomp.commands.global_salience.result import GlobalSalienceResult
 
 _SCORE = "Global salience (log odds)"
 _AXES = {
@@ -54,38 +60,43 @@ def plot_side_bias(result: GlobalSalienceResult, ax: Axes | None = None) -> Axes
     return ax
 
 
-def plot_correlation(found: Correlation, ax: Axes | None = None) -> Axes:
+def plot_correlation(correlation: Correlation, ax: Axes | None = None) -> Axes:
     """One of a result's `correlations`, with the least-squares line and its 95% band."""
-    ax, step = axes(ax, 4.8, 4), found.n // _MOST_DOTS + 1
-    many = found.n > 1000
+    ax, step = axes(ax, 4.8, 4), correlation.n // _MOST_DOTS + 1
+    many = correlation.n > 1000
     ax.scatter(
-        found.scores[::step],
-        found.values[::step],
+        correlation.scores[::step],
+        correlation.values[::step],
         3 if many else 14,
         colour(0),
         alpha=0.25 if many else 0.8,
         linewidths=0,
         rasterized=many,
     )
-    if np.isfinite(found.r):
+    if np.isfinite(correlation.r):
         grid, fit = (
-            np.linspace(found.scores.min(), found.scores.max()),
-            linregress(found.scores, found.values),
+            np.linspace(correlation.scores.min(), correlation.scores.max()),
+            linregress(correlation.scores, correlation.values),
         )
         ax.plot(grid, line := fit.intercept + fit.slope * grid, color=colour(5))
-        if np.isfinite(found.p):
-            error = fit.stderr * np.hypot(found.scores.std(), grid - found.scores.mean())
-            margin = t.ppf(0.975, found.n - 2) * error
+        if np.isfinite(correlation.p):
+            error = fit.stderr * np.hypot(
+                correlation.scores.std(), grid - correlation.scores.mean()
+            )
+            margin = t.ppf(0.975, correlation.n - 2) * error
             ax.fill_between(grid, line - margin, line + margin, color=colour(5), alpha=0.2, lw=0)
-    ax.set(xlabel=_AXES[found.measure][0], ylabel=_AXES[found.measure][1])
-    ax.set_title(literal(f"{found.map}: " * bool(found.map) + f"r = {found.r:.2f}"), fontsize=11)
+    ax.set(xlabel=_AXES[correlation.measure][0], ylabel=_AXES[correlation.measure][1])
+    ax.set_title(
+        literal(f"{correlation.map}: " * bool(correlation.map) + f"r = {correlation.r:.2f}"),
+        fontsize=11,
+    )
     return ax
 
 
 def figures(result: GlobalSalienceResult) -> dict[str, Figure]:
     """Those that the result allows, by file name, with their captions."""
-    credit = ["Data: Hernández-García et al. (2020), CC BY-NC-SA 4.0."] * bool(result.dataset)
-    found = {
+    credit = ["Data: Hernández-García et al. (2020), CC BY-NC-SA 4.0."] if result.dataset else []
+    by_name = {
         "scores": captioned(plot_scores(result), ["Lines are 95% intervals.", *credit]),
         "side_bias": captioned(plot_side_bias(result), ["A dot is a subject.", *credit]),
     }
@@ -99,5 +110,5 @@ def figures(result: GlobalSalienceResult) -> dict[str, Figure]:
                 if measure == "mass"
                 else "A dot is an image; the band is the line's 95% interval."
             )
-            found[measure] = captioned(ax, [dot, *credit, *result.caveats])
-    return found
+            by_name[measure] = captioned(ax, [dot, *credit, *result.caveats])
+    return by_name

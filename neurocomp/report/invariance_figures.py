@@ -1,9 +1,14 @@
 """The thesis's figures 6.1 to 6.3 and 6.6, and invariance against similarity to the brain."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 
 from neurocomp.errors import InputError, choose
+from neurocomp.invariance.profiles import Profile
 from neurocomp.report.style import (
     Figure,
     axes,
@@ -13,7 +18,9 @@ from neurocomp.report.style import (
     new_figure,
     sparse_ticks,
 )
-from neurocomp.workflows.invariance import InvarianceResult, Profile
+
+if TYPE_CHECKING:
+    from neurocomp.commands.invariance.result import InvarianceResult
 
 
 def plot_invariance(
@@ -114,12 +121,12 @@ def figures(result: InvarianceResult, meaning: str) -> dict[str, Figure]:
         if result.has_centered_scores:
             caption += " Diamonds: τ_A of centred features."
         panels.append(("against_brain", plot_against_brain, caption))
-    found = {}
+    by_name = {}
     for name, plot, caption in panels:
         grid = new_figure(8.5, 0.7 + 3.3 * len(changes)).subplots(len(changes), squeeze=False)
         for ax, change in zip(grid.flat, changes, strict=True):
             plot(result, change, ax)
-        found[name] = captioned(ax, [caption, meaning, *result.caveats])
+        by_name[name] = captioned(ax, [caption, meaning, *result.caveats])
     if profiles := [x for x in _under(result, None) if x.class_rdm]:
         columns = min(3, len(profiles))
         figure = new_figure(4.6 * columns, 0.5 + 3.7 * (rows := -(-len(profiles) // columns)))
@@ -128,8 +135,8 @@ def figures(result: InvarianceResult, meaning: str) -> dict[str, Figure]:
         caption = (
             "The mean squared distance between images of two classes, over that between any images."
         )
-        found["class_rdms"] = captioned(ax, [caption, *result.caveats])
-    return found
+        by_name["class_rdms"] = captioned(ax, [caption, *result.caveats])
+    return by_name
 
 
 def _under(result: InvarianceResult, transformation: str | None) -> list[Profile]:

@@ -1,7 +1,9 @@
 """The thesis's figure 8.7: linked scatter plots of confidence, with the stimulus on hover."""
 
+from __future__ import annotations
+
 from itertools import combinations, islice, pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from bokeh import models
@@ -11,7 +13,9 @@ from bokeh.plotting import figure
 from bokeh.resources import Resources
 
 from neurocomp.report.style import COLOURS, colour
-from neurocomp.workflows.prf_results import IdentifyResult
+
+if TYPE_CHECKING:
+    from neurocomp.commands.prf_identify.result import IdentifyResult
 
 _MARKERS = ("circle", "square", "triangle", "diamond", "inverted_triangle", "hex", "plus", "star")
 _MOST_PANELS = 6  # of each kind
@@ -84,7 +88,8 @@ def linked_plots(result: IdentifyResult) -> Any:
         for other in others:
             first.js_link("visible", other, "visible")
     items = [
-        models.LegendItem(label={"value": roi}, renderers=own[:1]) for roi, own in glyphs.items()
+        models.LegendItem(label={"value": roi}, renderers=markers[:1])
+        for roi, markers in glyphs.items()
     ]
     plots[0].add_layout(
         models.Legend(items=items, ncols=3, click_policy="hide", border_line_color=None), "above"

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from neurocomp.data.files import atomic
+from neurocomp.storage.files import atomic
 
 FORMAT_VERSION = 1
 
@@ -25,6 +25,7 @@ def to_json(result: Any) -> str:
 def write_csv(
     path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]], separator: str = ","
 ) -> None:
+    """Write a table whole or not at all. NaN is an empty cell, and text never a formula."""
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=separator)
         writer.writerows(map(_cell, row) for row in chain([columns], rows))

@@ -1,15 +1,20 @@
 """The figures of an identification: maps (thesis 8.3), confidence (8.4), RSA (8.5), r (8.6)."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from neurocomp.report.prf import percent
+from neurocomp.report.blocks import percent
 from neurocomp.report.style import Figure, axes, canvas, captioned, colour, literal
-from neurocomp.workflows.prf_results import AreaResult, IdentifyResult
+
+if TYPE_CHECKING:
+    from neurocomp.commands.prf_identify.result import AreaResult, IdentifyResult
 
 _GROUP = 0.84  # the width of an area's boxes or bars, of the distance between areas
 
@@ -81,15 +86,15 @@ def plot_correlations(
     Where images were identified within folds, it is the matrix of the first fold.
     """
     roi = roi or result.rois[0]
-    found = {name: rows for name in result.maps if (rows := result.select(name, roi))}
+    by_map = {name: rows for name in result.maps if (rows := result.select(name, roi))}
     images = np.flatnonzero(np.equal(result.folds or [1] * result.n_images, 1))
     matrices = {
         name: np.mean([row.correlations[images, : len(images)] for row in rows], axis=0)
-        for name, rows in found.items()
+        for name, rows in by_map.items()
     }
     low, high = np.min([*matrices.values()]), np.max([*matrices.values()])
-    figure = canvas(ax, max(5.6, 3.2 * len(found) + 1.8), 4.4)
-    [grid] = figure.subplots(1, len(found), sharey=True, squeeze=False)
+    figure = canvas(ax, max(5.6, 3.2 * len(by_map) + 1.8), 4.4)
+    [grid] = figure.subplots(1, len(by_map), sharey=True, squeeze=False)
     edge = len(images) + 0.5
     for ax, (name, r) in zip(grid, matrices.items(), strict=True):
         image = ax.imshow(
@@ -102,7 +107,7 @@ def plot_correlations(
     grid[0].set_ylabel("Measured for image")
     figure.colorbar(image, ax=grid, shrink=0.8, label="Pearson r")
     figure.suptitle(literal(f"{result.title}, {roi}"), fontsize=11)
-    mean = ["Means over subjects."] * (max(map(len, found.values())) > 1)
+    mean = ["Means over subjects."] if max(map(len, by_map.values())) > 1 else []
     fold = [f"The images of the first of {result.n_folds} folds."] if result.folds else []
     return captioned(grid[0], [*fold, *mean, *result.caveats])
 
@@ -113,7 +118,7 @@ def figures(result: IdentifyResult) -> dict[str, Figure]:
         "Dots: an image of a subject. Boxes: median and quartiles. "
         f"Above: accuracy in percent; chance is {percent(result.chance)}%."
     )
-    rsa = "Measured against predicted RDMs." + " Dots: subjects." * (len(result.subjects) > 1)
+    rsa = "Measured against predicted RDMs." + (" Dots: subjects." if result.subjects[1:] else "")
     return {
         "maps": plot_maps(result),
         "confidence": captioned(plot_confidence(result), [confidence, *result.caveats]),

@@ -1,73 +1,27 @@
-"""The study of chapter 4 as a terminal table, files, and figures like the thesis's 4.3 and 4.4."""
+"""The figure of `neurocomp regularization`, after the thesis's figures 4.3 and 4.4."""
 
-from dataclasses import astuple, fields
+from __future__ import annotations
+
+from dataclasses import astuple
 from typing import TYPE_CHECKING
 
 import numpy as np
-from rich.console import Group, RenderableType
-from rich.text import Text
 
-from neurocomp.report.terminal import heading, notes, p_value, table
+from neurocomp.report.blocks import p_value
+from neurocomp.report.methods import counted
 from neurocomp.training.recipes import SCHEMES
-from neurocomp.training.study import Analysis, Point, Run
-from neurocomp.workflows.regularization import RegularizationResult
-from neurocomp.workflows.result import Figures, Tables
+from neurocomp.training.study import Analysis, Point
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from neurocomp.report.style import Figure
 
-FILES = (
-    *("runs.csv", "differences.csv"),
-    *(
-        f"{x}.{kind}"
-        for x in ("improvement", "less_data", "other_depth")
-        for kind in ("png", "pdf")
-    ),
-)
 _SHADES = {False: ("#9ECAE9", "#3E96CF", "#004C78"), True: ("#FAD48A", "#E69F00", "#965A00")}
-_SIDES = {False: "without", True: "with"}
+SIDES = {False: "without", True: "with"}
 
 
-def show(result: RegularizationResult) -> Group:
-    parts: list[RenderableType] = []
-    for analysis in result.analyses:
-        rows = [
-            [scheme, *(_mean(analysis.points, scheme, side) for side in _SIDES)]
-            for scheme in SCHEMES
-        ]
-        parts += [
-            heading(analysis.measure),
-            table(["Augmentation", "Without regularisation", "With"], rows),
-            Text(f"Without minus with: {_verdict(analysis)}\n"),
-        ]
-    scope = f"Means over {result.n_runs} runs. Regularisation is weight decay and dropout."
-    return Group(*parts, *notes([scope, *result.notes])[1:])
-
-
-def tables(result: RegularizationResult) -> Tables:
-    yield (
-        "runs",
-        ["analysis", *(field.name for field in fields(Run)), "accuracy", "baseline", "value"],
-        (
-            [analysis.name, *astuple(x.run), x.accuracy, x.baseline, x.value]
-            for analysis in result.analyses
-            for x in analysis.points
-        ),
-    )
-    yield (
-        "differences",
-        ["analysis", "n_pairs", "mean_difference", "ci_low", "ci_high", "p"],
-        ([x.name, len(x.differences), x.mean_difference, *x.ci, x.p] for x in result.analyses),
-    )
-
-
-def figures(result: RegularizationResult) -> Figures:
-    return {analysis.name: plot_analysis(analysis) for analysis in result.analyses}
-
-
-def plot_analysis(analysis: Analysis, ax: "Axes | None" = None) -> "Figure":
+def plot_analysis(analysis: Analysis, ax: Axes | None = None) -> Figure:
     """Each run against its baseline, and below, the bootstrap of the pairs' differences."""
     from neurocomp.report.style import axes, canvas, captioned
 
@@ -92,16 +46,15 @@ def plot_analysis(analysis: Analysis, ax: "Axes | None" = None) -> "Figure":
     )
     ax.axvline(0, color="black", linewidth=0.8)
     ax.axvline(analysis.mean_difference, color="black", linestyle="--")
-    ax.set(yticks=[], xlabel=f"Without minus with regularisation: {_verdict(analysis)}")
+    ax.set(yticks=[], xlabel=f"Without minus with regularisation: {verdict_of(analysis)}")
     ax.spines["left"].set_visible(False)
     caption = "Dotted lines join pairs. Below: a dot a pair, and their mean, dashed."
-    return captioned(
-        ax,
-        [caption, *["Grey: bootstrap means and their 95% interval."] * bool(len(analysis.means))],
-    )
+    if len(analysis.means):
+        caption += " Grey: bootstrap means and their 95% interval."
+    return captioned(ax, [caption])
 
 
-def _plot_runs(ax: "Axes", rows: list[list[Point]], measure: str) -> None:
+def _plot_runs(ax: Axes, rows: list[list[Point]], measure: str) -> None:
     from neurocomp.report.style import literal
 
     for k, points in enumerate(rows):
@@ -111,7 +64,7 @@ def _plot_runs(ax: "Axes", rows: list[list[Point]], measure: str) -> None:
             pair = {x.run.regularize: x.value for x in points if x.run.augmentation == scheme}
             ax.plot([*pair.values()], [k - 0.2 + 0.4 * side for side in pair], ":", color="0.4")
             for side, value in pair.items():
-                label = f"{scheme}, {_SIDES[side]} regularisation"
+                label = f"{scheme}, {SIDES[side]} regularisation"
                 ax.plot(
                     value, k - 0.2 + 0.4 * side, "so"[side], color=_SHADES[side][level], label=label
                 )
@@ -132,22 +85,16 @@ def _title(points: list[Point]) -> str:
     run, baselines = points[0].run, {point.baseline for point in points}
     details = [
         f"{run.fraction:.0%} of {run.data or 'the data'}",
-        *[f"seed {run.seed}"] * bool(run.seed),
+        *([f"seed {run.seed}"] if run.seed else []),
     ]
-    baseline = f", baseline {min(baselines):.1f}%" * (len(baselines) == 1)
+    baseline = f", baseline {min(baselines):.1f}%" if len(baselines) == 1 else ""
     return f"{run.architecture or 'runs'}{baseline}\n{', '.join(details)}"
 
 
-def _mean(points: list[Point], scheme: str, regularize: bool) -> str:
-    values = [
-        x.value for x in points if (x.run.augmentation, x.run.regularize) == (scheme, regularize)
-    ]
-    return f"{np.mean(values):.2f}" if values else "–"
-
-
-def _verdict(analysis: Analysis) -> str:
+def verdict_of(analysis: Analysis) -> str:
+    """The mean difference between the pairs, with its interval and p where there are any."""
     n = len(analysis.differences)
-    text = f"{analysis.mean_difference:.2f} over {n} pair{'s' * (n > 1)}"
+    text = f"{analysis.mean_difference:.2f} over {counted(n, 'pairs')}"
     if np.isnan(analysis.p):
         return f"{text}, too few to test"
     low, high = analysis.ci

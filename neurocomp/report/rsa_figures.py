@@ -1,13 +1,16 @@
 """The figures of an RSA: RDMs (thesis figure 5.3), scores (5.4), and the profile over layers."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from neurocomp.report.blocks import stars
 from neurocomp.report.centering import OtherScores, depends_on_centering
 from neurocomp.report.style import (
     Figure,
@@ -19,12 +22,13 @@ from neurocomp.report.style import (
     literal,
     sparse_ticks,
 )
-from neurocomp.report.terminal import stars
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.rsa.results import Ceiling
 from neurocomp.stats.pairs import expand, mean_of_present
 from neurocomp.stats.ranks import rank
-from neurocomp.workflows.rsa import RSAResult
+
+if TYPE_CHECKING:
+    from neurocomp.commands.rsa.result import RSAResult
 
 _MOST_BRACKETS = 10
 
@@ -162,9 +166,9 @@ def figures(result: RSAResult) -> dict[str, Figure]:
             scores += f" Brackets: significant differences, the {_MOST_BRACKETS} clearest at most."
         if any(map(depends_on_centering, result.comparisons)):
             scores += " A dashed bracket's verdict depends on centring."
-    layers = "Scored on all pairs of images." + " Bands: ± SEM over subjects." * (
-        result.n_subjects > 1
-    )
+    layers = "Scored on all pairs of images."
+    if result.n_subjects > 1:
+        layers += " Bands: ± SEM over subjects."
     return {
         "rdms": plot_rdms(result),
         "scores": captioned(plot_scores(result), [scores, *_caveats(result)]),

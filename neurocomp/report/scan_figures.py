@@ -1,15 +1,22 @@
 """The figures of a pRF fit and of a searchlight."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from neurocomp.data.areas import areas_in, voxels_in
-from neurocomp.data.scans import as_images
+from neurocomp.formats.scans.reading import as_images
+from neurocomp.labelled.areas import areas_in, voxels_in
+from neurocomp.prf.flags import GOOD_R2
 from neurocomp.report.style import Figure, axes, canvas, captioned, colour, literal, new_figure
 from neurocomp.rsa.comparators import METRICS
-from neurocomp.workflows.prf_fit import GOOD_R2, PRFFitResult
-from neurocomp.workflows.searchlight import SearchlightResult
+
+if TYPE_CHECKING:
+    from neurocomp.commands.prf_fit.result import PRFFitResult
+    from neurocomp.commands.searchlight.result import SearchlightResult
 
 _FEWEST_GOOD = 20  # voxels; with fewer, every measured one is shown
 _MOST_SHOWN = 5000

@@ -12,7 +12,7 @@ from matplotlib import figure as mpl
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 
-from neurocomp.data.files import atomic
+from neurocomp.storage.files import atomic
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
@@ -21,7 +21,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F
 class Figure(mpl.Figure):
     """One that shows in Jupyter without pyplot."""
 
-    def save(self, stem: str | os.PathLike[str], dpi: int = 200) -> "Figure":
+    def save(self, stem: str | os.PathLike[str], dpi: int = 200) -> Figure:
         """As STEM.png to look at, and as STEM.pdf to publish, with fonts that journals accept."""
         for suffix, metadata in {".png": None, ".pdf": {"CreationDate": None}}.items():
             with atomic(Path(f"{stem}{suffix}")) as partial, rc_context({"pdf.fonttype": 42}):
@@ -34,6 +34,7 @@ class Figure(mpl.Figure):
 
 
 def colour(k: int) -> str:
+    """The colour of the k-th model, map or area."""
     return COLOURS[k % len(COLOURS)]
 
 

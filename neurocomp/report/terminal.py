@@ -1,50 +1,54 @@
-"""The look of tables and notes in the terminal. Users' names are printed as text, never markup."""
+"""Blocks in the terminal. Users' names are printed as text, never as markup."""
 
-import math
-from collections.abc import Iterable, Sequence
+from typing import Literal
 
+import rich.table
 from rich import box
-from rich.table import Table
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
 from rich.text import Text
 
-
-def table(
-    columns: Sequence[str], rows: Iterable[Sequence[str]], left: Sequence[int] = (0,)
-) -> Table:
-    """Columns are set right, but for those in `left`. No cell is ever cut short."""
-    result = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
-    for k, column in enumerate(columns):
-        is_text = k in left
-        result.add_column(
-            Text(column),
-            justify="left" if is_text else "right",
-            overflow="fold",
-            no_wrap=not is_text,
-        )
-    for row in rows:
-        result.add_row(*map(Text, row))
-    return result
+from neurocomp.report.blocks import Block, Heading, Indented, Notes, Table
 
 
-def heading(text: str) -> Text:
-    return Text(text, style="bold")
+def styled(blocks: list[Block]) -> Group:
+    """The blocks, for Rich to print."""
+    return Group(*map(_styled, blocks))
 
 
-def notes(lines: Sequence[str]) -> list[Table | Text]:
-    grid = Table.grid(padding=(0, 1, 0, 0))
-    for line in lines:
-        grid.add_row("·", Text(line))
-    return [Text(), grid] if lines else []
+def as_text(blocks: list[Block]) -> str:
+    """The blocks as plain text, 120 columns wide at most."""
+    console = Console(width=120, color_system=None, force_jupyter=False)
+    with console.capture() as text:
+        console.print(styled(blocks))
+    return "\n".join(line.rstrip() for line in text.get().splitlines())
 
 
-def number(value: float) -> str:
-    return "–" if math.isnan(value) else f"{value:.3f}"
+def _styled(block: Block) -> RenderableType:
+    match block:
+        case Heading(text, is_major):
+            return Text(text, style="bold underline" if is_major else "bold")
+        case Indented(text):
+            return Padding(Text(text, overflow="fold"), (0, 0, 0, 2), expand=False)
+        case Notes(lines):
+            grid = rich.table.Table.grid(padding=(0, 1, 0, 0))
+            for line in lines:
+                grid.add_row("·", Text(line))
+            return Group("", grid) if lines else Group()
+        case Table():
+            return _table(block)
+    return Text(block)
 
 
-def p_value(p: float) -> str:
-    return "–" if math.isnan(p) else "<.0001" if p < 1e-4 else f"{p:.4f}".removeprefix("0")
-
-
-def stars(q: float) -> str:
-    """The verdict on an FDR-adjusted p."""
-    return "" if math.isnan(q) else "*" * sum(q < level for level in (0.05, 0.01, 0.001)) or "n.s."
+def _table(block: Table) -> rich.table.Table:
+    """No cell is ever cut short: text is folded, and numbers keep their width."""
+    table = rich.table.Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
+    for k, column in enumerate(block.columns):
+        is_text = k in block.left
+        justify: Literal["left", "right"] = "left" if is_text else "right"
+        table.add_column(Text(column), justify=justify, overflow="fold", no_wrap=not is_text)
+    for row in block.rows:
+        table.add_row(*map(Text, row))
+    return table

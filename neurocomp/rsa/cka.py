@@ -1,13 +1,16 @@
 """Linear centred kernel alignment (Kornblith et al. 2019)."""
 
+from typing import get_args
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from neurocomp.errors import InputError, choose
+from neurocomp.options.types import Estimator
 from neurocomp.rsa.comparators import as_rdms, compare
 from neurocomp.stats.pairs import condense, expand, n_items
 
-ESTIMATORS = ("debiased", "plain")
+ESTIMATORS = get_args(Estimator)
 _MIN_IMAGES_TO_DEBIAS = 4
 _ROUNDING = 1e-6  # of distances between float32 activations
 

@@ -75,9 +75,10 @@ class Metric:
 
     @property
     def uses_ranks(self) -> bool:
+        """Whether only the order of an RDM's entries counts."""
         return self.normalise is _ranks
 
-    def suited_to(self, *rdms: np.ndarray) -> "Metric":
+    def suited_to(self, *rdms: np.ndarray) -> Metric:
         """This comparator, set to leave out missing entries if any of `rdms` has some."""
         return replace(self, expects_missing=any(np.isnan(x).any() for x in rdms))
 

@@ -171,7 +171,7 @@ def _score(
     draws = bootstrap_scores(scorer, n_wanted, seed, threads, progress)
 
     groups, by_network = Seeds(names, seeds or {}), scores.mean(axis=1)
-    labels = [(layer_names or {}).get(names[own[0]]) for own in groups.members.values()]
+    labels = [(layer_names or {}).get(names[networks[0]]) for networks in groups.members.values()]
     layers, by_layer, weights = (groups.mean(x) for x in (layers, by_layer, weights))
     return Scored(
         design=Evaluation(
@@ -194,8 +194,8 @@ def _score(
         independent=None if independent is None else np.array(groups.mean(independent)),
         draws=np.stack(groups.mean(np.moveaxis(draws, -1, 0)), axis=-1),
         over_seeds=groups.variance(by_network),
-        seed_scores=[by_network[own].tolist() for own in groups.members.values()],
-        layers=[*map(_layers, labels, layers, by_layer, weights)],
+        seed_scores=[by_network[networks].tolist() for networks in groups.members.values()],
+        layers=[*map(_layers, labels, layers, by_layer, weights, strict=True)],
     )
 
 

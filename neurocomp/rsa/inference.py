@@ -7,12 +7,7 @@ import numpy as np
 
 from neurocomp.progress import Progress
 from neurocomp.rsa.scoring import CrossValidatedScorer, FixedScorer
-from neurocomp.stats.resampling import (
-    draw_counts,
-    pooled_dof,
-    two_factor_dof,
-    two_factor_variance,
-)
+from neurocomp.stats.resampling import draw_counts, pooled_dof, two_factor_dof, two_factor_variance
 from neurocomp.stats.threads import thread_map
 
 MIN_SUBJECTS_FOR_RANK_TEST = 6
@@ -99,8 +94,8 @@ def infer(
         both, subjects, images = variances
         error = np.sqrt(two_factor_variance(both, subjects, images, n_subjects, n_images))
         dof = np.minimum(two_factor_dof(error**2, subjects, n_subjects, n_images), n_draws - 1)
-        for variance, own in seeds:
-            dof = np.where(own > 0, pooled_dof([error**2, variance], [dof, own]), dof)
+        for variance, seed_dof in seeds:
+            dof = np.where(seed_dof > 0, pooled_dof([error**2, variance], [dof, seed_dof]), dof)
             error = np.hypot(error, np.sqrt(variance))
     margin = tests.t_margin(error, dof)
     bound = 2 if two_sided else 1

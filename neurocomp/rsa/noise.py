@@ -86,5 +86,5 @@ def _shrinkage(z: np.ndarray, gram: np.ndarray, dof: float) -> np.ndarray:
     correlations = np.sum(gram * gram, axis=(-2, -1)) - np.sum(squares.sum(axis=-2) ** 2, axis=-1)
     products = np.sum(squares.sum(axis=-1) ** 2, axis=-1)
     products -= np.einsum("...kv,...kv->...", squares, squares)
-    ratio = (n - 1) * products / np.maximum(correlations, 1e-300)
+    ratio = dof * products / np.maximum(correlations, 1e-300)
     return np.clip(np.where(correlations > 1e-12, n / dof**2 * (ratio - 1), 1), _LEAST_SHRINKAGE, 1)

@@ -14,7 +14,6 @@ from neurocomp.rsa.noise import group_means, precision_of, precision_of_repeats,
 from neurocomp.stats.distances import DISTANCES, blockwise_distances
 from neurocomp.stats.pairs import condense, pair_index
 
-BRAIN_DISTANCES = (*DISTANCES, "mahalanobis", "crossnobis")
 MAX_TRIALS = 10_000  # that are compared one by one
 
 

@@ -11,6 +11,10 @@ class Ceiling:
     lower: float
     upper: float
 
+    def columns(self) -> dict[str, float]:
+        """The bounds, under their headings in a table."""
+        return {"ceiling_lower": self.lower, "ceiling_upper": self.upper}
+
 
 @dataclass(frozen=True, kw_only=True)
 class LayerScore:

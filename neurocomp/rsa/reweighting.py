@@ -10,10 +10,10 @@ Where entries are missing, each subject adds the mean squared error over the ent
 """
 
 import numpy as np
-from numba import njit
 
 from neurocomp.rsa.comparators import centre
 from neurocomp.rsa.splits import ImageSplit
+from neurocomp.stats.kernels import Kernel, ReorderingKernel
 from neurocomp.stats.nnls import nnls
 from neurocomp.stats.pairs import presence_groups
 
@@ -72,7 +72,7 @@ class Reweighting:
         return _solve_folds(np.array(sums), self._group, self._n_layers, training, self._centred)
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def _training_sums(
     table: np.ndarray,
     present: np.ndarray,
@@ -117,7 +117,7 @@ def _training_sums(
     return sums
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@ReorderingKernel
 def _add_products(sums: np.ndarray, chunk: np.ndarray, size: int, n_layers: int) -> None:
     """Add the upper triangle of chunk chunkᵀ, less the products of two different subjects."""
     width = len(chunk)
@@ -129,14 +129,14 @@ def _add_products(sums: np.ndarray, chunk: np.ndarray, size: int, n_layers: int)
             sums[a, b] += total
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def _covariance(sums: np.ndarray, a: int, b: int, centred: bool) -> float:
     """Of the table's columns a ≤ b. Column 0 is all ones, so row 0 holds the plain sums."""
     n = max(sums[0, 0], 1.0)
     return sums[a, b] / n - (sums[0, a] * sums[0, b] / n**2 if centred else 0.0)
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def _solve_folds(
     sums: np.ndarray, group: np.ndarray, n_layers: int, training: np.ndarray, centred: bool
 ) -> np.ndarray:
@@ -152,12 +152,12 @@ def _solve_folds(
                     grams[g, a, b] = grams[g, b, a] = _covariance(sums[g, k], 1 + a, 1 + b, centred)
         targets = np.zeros((n_targets, n_layers))
         for subject in range(n_subjects):
-            column, own = 1 + n_layers + subject, sums[group[subject], k]
-            variance = _covariance(own, column, column, centred)
+            column, group_sums = 1 + n_layers + subject, sums[group[subject], k]
+            variance = _covariance(group_sums, column, column, centred)
             if variance < 1e-12:  # constant on these pairs: nothing to fit
                 continue
             for a in range(n_layers):
-                with_z_score = _covariance(own, 1 + a, column, centred) / np.sqrt(variance)
+                with_z_score = _covariance(group_sums, 1 + a, column, centred) / np.sqrt(variance)
                 for t in range(n_targets):
                     targets[t, a] += training[t, subject] * with_z_score
         for t in range(n_targets):
@@ -172,7 +172,7 @@ def _solve_folds(
     return weights
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def _combine(table: np.ndarray, weights: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     """Summed in one fixed order, unlike a BLAS product, so that tied entries stay tied."""
     combined = np.zeros((len(weights), len(pairs)))

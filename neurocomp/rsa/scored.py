@@ -27,8 +27,8 @@ class Scored:
     layers: list[list[LayerScore]]
     independent: np.ndarray | None = None  # (models, subjects); see `SubjectSplit.one_way`
     # Where the metric would mislead a test, the same models under a metric that does not.
-    against_zero: "Scored | None" = None
-    between_models: "Scored | None" = None
+    against_zero: Scored | None = None
+    between_models: Scored | None = None
 
 
 def joined(parts: Sequence[Scored]) -> Scored:
@@ -46,12 +46,12 @@ def joined(parts: Sequence[Scored]) -> Scored:
         against_zero=stand_in("against_zero"),
         between_models=stand_in("between_models"),
         design=parts[0].design,
-        names=[x for own in each("names") for x in own],
+        names=[x for of_part in each("names") for x in of_part],
         scores=np.concatenate(each("scores")),
         draws=np.concatenate(each("draws"), axis=-1),
         over_seeds=np.concatenate(each("over_seeds"), axis=-1),
-        seed_scores=[x for own in each("seed_scores") for x in own],
-        layers=[x for own in each("layers") for x in own],
+        seed_scores=[x for of_part in each("seed_scores") for x in of_part],
+        layers=[x for of_part in each("layers") for x in of_part],
     )
 
 
@@ -61,9 +61,11 @@ def tested(x: Scored) -> Evaluation:
     differences = x.scores[first] - x.scores[second]
     against_zero, between = _against_zero(x), _between_models(x)
     if x.against_zero:
-        against_zero = [*map(_with_verdict, against_zero, _against_zero(x.against_zero))]
+        against_zero = [
+            *map(_with_verdict, against_zero, _against_zero(x.against_zero), strict=True)
+        ]
     if x.between_models:
-        between = [*map(_with_verdict, between, _between_models(x.between_models))]
+        between = [*map(_with_verdict, between, _between_models(x.between_models), strict=True)]
     models = [
         ModelScore(
             name=name,

@@ -1,7 +1,6 @@
 """Model RDMs against the RDM of every sphere of a volume (Kriegeskorte et al. 2006)."""
 
 import numpy as np
-from numba import njit
 from threadpoolctl import threadpool_limits
 
 from neurocomp.errors import InputError
@@ -9,6 +8,7 @@ from neurocomp.progress import Progress
 from neurocomp.rsa.comparators import Metric
 from neurocomp.rsa.patterns import TrialDistances
 from neurocomp.stats.distances import DISTANCES
+from neurocomp.stats.kernels import Kernel
 from neurocomp.stats.ranks import merge_ties
 from neurocomp.stats.threads import Spread, thread_map
 
@@ -106,7 +106,7 @@ def _whitened_rdms(
     return rdms, sizes >= min_voxels
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def _sphere_rdms(
     by_voxel: np.ndarray, members: np.ndarray, distance: int, min_voxels: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -17,11 +17,13 @@ class Seeds:
     def mean(self, values: Sequence[np.ndarray] | np.ndarray) -> list[np.ndarray]:
         """For each model, from a value for each network."""
         return [
-            np.mean([values[k] for k in own], axis=0) if own[1:] else values[own[0]]
-            for own in self.members.values()
+            np.mean([values[k] for k in networks], axis=0) if networks[1:] else values[networks[0]]
+            for networks in self.members.values()
         ]
 
     def variance(self, scores: np.ndarray) -> np.ndarray:
         """(2, models): the variance of the mean of `scores` over new seeds, and its dof."""
-        spread = [(np.var(scores[own]), len(own) - 1) for own in self.members.values()]
+        spread = [
+            (np.var(scores[networks]), len(networks) - 1) for networks in self.members.values()
+        ]
         return np.array([(variance / max(dof, 1), dof) for variance, dof in spread]).T

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from neurocomp.stats.kernels import Kernel
 from neurocomp.stats.pairs import condense
 from neurocomp.stats.resampling import draw_folds
 
@@ -16,7 +16,8 @@ class ImageSplit(NamedTuple):
     folds: np.ndarray  # its fold, or -1 if it was not drawn
 
     @classmethod
-    def draw(cls, counts: np.ndarray, n_folds: int, rng: np.random.Generator) -> "ImageSplit":
+    def draw(cls, counts: np.ndarray, n_folds: int, rng: np.random.Generator) -> ImageSplit:
+        """Deal the images that have any copies into folds at random."""
         return cls(counts, draw_folds(counts, n_folds, rng))
 
     def held_out_pairs(self, index: np.ndarray, whole: bool = False) -> list[np.ndarray]:
@@ -34,7 +35,8 @@ class SubjectSplit(NamedTuple):
     scored: np.ndarray  # in the mean score; they sum to 1
 
     @classmethod
-    def of(cls, counts: np.ndarray, folds: np.ndarray) -> "SubjectSplit":
+    def of(cls, counts: np.ndarray, folds: np.ndarray) -> SubjectSplit:
+        """The split in which subjects have `counts` copies and lie in `folds`, both (subjects,)."""
         held_out = folds == np.arange(folds.max() + 1)[:, None]
         training = counts * ~held_out
         if not training.any():
@@ -44,15 +46,17 @@ class SubjectSplit(NamedTuple):
         return cls(training.astype(float), counts * held_out / counts.sum())
 
     @classmethod
-    def draw(cls, counts: np.ndarray, n_folds: int, rng: np.random.Generator) -> "SubjectSplit":
+    def draw(cls, counts: np.ndarray, n_folds: int, rng: np.random.Generator) -> SubjectSplit:
+        """Deal the subjects who have any copies into folds at random."""
         return cls.of(counts, draw_folds(counts, n_folds, rng))
 
     @classmethod
-    def leave_one_out(cls, n: int) -> "SubjectSplit":
+    def leave_one_out(cls, n: int) -> SubjectSplit:
+        """One fold for each of `n` subjects, who is scored on weights from all the others."""
         return cls.of(np.ones(n, int), np.arange(n))
 
     @classmethod
-    def one_way(cls, order: np.ndarray) -> "SubjectSplit":
+    def one_way(cls, order: np.ndarray) -> SubjectSplit:
         """Each subject is scored on weights from the next half of a circle of subjects in `order`.
 
         No two subjects fit each other's weights. If they did, a chance likeness between them would
@@ -74,7 +78,7 @@ def sampled_pairs(counts: np.ndarray, index: np.ndarray, whole: bool = False) ->
     return condense(index[np.ix_(images, images)]).astype(np.int64)
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def _distinct_pairs(counts: np.ndarray, index: np.ndarray) -> np.ndarray:
     size = 0
     images = np.empty(len(counts), np.int64)

@@ -9,9 +9,9 @@ By Woodbury's identity 2 V⁻¹ = I - B (2 I + BᵀB)⁻¹ Bᵀ, which needs onl
 """
 
 import numpy as np
-from numba import njit
 
 from neurocomp.errors import InputError
+from neurocomp.stats.kernels import Kernel
 from neurocomp.stats.pairs import expand, n_items
 
 
@@ -40,7 +40,7 @@ def whitened_scores(
     return (x[:n] @ x[n:].T - sums[:n] @ solved[:, n:]) / np.outer(lengths[:n], lengths[n:])
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def _sums_by_image(rdms: np.ndarray, n_images: int) -> np.ndarray:
     """(RDMs, images): the sum of the entries that each image has a part in."""
     sums = np.zeros((len(rdms), n_images))

@@ -6,8 +6,8 @@ from functools import lru_cache
 import torch
 
 _LEAST_GAIN = 1e-9  # a cosine that is damped further is left out
-_REACH = 7  # σ: beyond it lies 3e-12 of a Gaussian
-_BLOCK = 32
+_REACH = 7  # how many σ the kernel reaches; 3e-12 of a Gaussian lies beyond
+_BLOCK = 32  # rows
 
 
 def gaussian_blur(
@@ -29,7 +29,10 @@ def gaussian_blur(
 
 
 def _down_columns(x: torch.Tensor, sigma: float) -> torch.Tensor:
-    """A narrow kernel keeps most cosines, but each block of rows then needs only its neighbours."""
+    """Blur along the rows' axis, a block of rows at a time, which is quicker for a small σ.
+
+    A narrow kernel keeps most cosines, but each block of rows then needs only its neighbours.
+    """
     blocks = _blocks(x.shape[-2], sigma, x.dtype, x.device)
     return torch.cat([weights @ x[..., rows, :] for rows, weights in blocks], dim=-2)
 
@@ -38,6 +41,7 @@ def _down_columns(x: torch.Tensor, sigma: float) -> torch.Tensor:
 def _blocks(
     n: int, sigma: float, dtype: torch.dtype, device: torch.device
 ) -> list[tuple[slice, torch.Tensor]]:
+    """For each block of an axis of length n: the rows that it needs, and its weights on them."""
     into, back = _factors(n, n, torch.tensor(sigma, dtype=torch.float64))
     reach = math.ceil(_REACH * sigma)
     near = {k: slice(max(0, k - reach), k + _BLOCK + reach) for k in range(0, n, _BLOCK)}
@@ -47,7 +51,11 @@ def _blocks(
 
 
 def _factors(n: int, m: int, sigma: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """(k, n) and (m, k): to the k cosines that survive the blur, and back, damped."""
+    """Factor the blur of n samples into m as two matrices, (k, n) and (m, k).
+
+    The first projects onto the k cosines that survive the blur. The second damps them and sums
+    them.
+    """
     cutoff = math.sqrt(-2 * math.log(max(torch.finfo(sigma.dtype).eps, _LEAST_GAIN))) / float(
         sigma.detach()
     )
@@ -62,5 +70,6 @@ def _factors(n: int, m: int, sigma: torch.Tensor) -> tuple[torch.Tensor, torch.T
 
 @lru_cache(64)
 def _cosines(k: int, n: int) -> torch.Tensor:
+    """The first k cosines, (k, n), sampled at the centres of n cells."""
     positions = (torch.arange(n, dtype=torch.float64) + 0.5) / n
     return torch.cos(math.pi * torch.arange(k)[:, None].double() * positions)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from neurocomp.data.trials import Trials
+from neurocomp.formats.trials import Trials
 from neurocomp.stats.anova import Effect, repeated_measures
 
 _MOST_BLOCKS = 50
@@ -13,27 +13,33 @@ _MOST_BLOCKS = 50
 
 @dataclass(frozen=True)
 class Anova:
-    measure: str
-    n_subjects: int  # who have trials in every cell
+    """One repeated-measures ANOVA of where the subjects looked."""
+
+    measure: str  # "first fixations" or "dwell time"
+    n_subjects: int  # how many subjects have trials in every cell, and so took part
     effects: list[Effect]
 
 
 @dataclass(frozen=True)
 class Correlation:
-    """Pearson's, of a measure with global salience."""
+    """Pearson's correlation of some measure with the images' global salience."""
 
     measure: str  # "dwell", "divergence" or "mass"
-    map: str | None
+    map: str | None  # the salience map that gave the measure, if one did
     r: float
     p: float  # NaN over trials, which share their images and so are not independent
     n: int
-    scores: np.ndarray = field(repr=False)
-    values: np.ndarray = field(repr=False)
+    scores: np.ndarray = field(repr=False)  # (n,): the global salience of each image or trial
+    values: np.ndarray = field(repr=False)  # (n,): the measure
 
 
 def correlation(
     measure: str, map: str | None, scores: np.ndarray, values: np.ndarray
 ) -> Correlation:
+    """Correlate global salience `scores` with a measure's `values`, leaving out missing values.
+
+    r and p are NaN if fewer than 3 values remain, or if either variable is constant.
+    """
     from scipy.stats import pearsonr
 
     scores, values = scores[known := np.isfinite(values)], values[known]
@@ -54,19 +60,19 @@ def correlation(
 
 
 def group_means(groups: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:
-    """Of each of the groups 0 to n - 1, without the NaNs. NaN for an empty one."""
+    """The mean of `values` in each of the groups 0 to n - 1, skipping NaN. An empty one is NaN."""
     known = ~np.isnan(values)
     sums, counts = (np.bincount(groups[known], weights, n) for weights in (values[known], None))
     return sums / np.where(counts, counts, np.nan)
 
 
 def chose_right(trials: Trials) -> np.ndarray:
-    """1 or 0, and NaN without a first fixation."""
+    """For each trial, 1 if the right image was fixated first, 0 if the left, and NaN if neither."""
     return np.where(trials.choice == 0, np.nan, trials.choice > 0)
 
 
 def dwell_by_image(trials: Trials) -> np.ndarray:
-    """Each image's mean share of the time on both images."""
+    """Each image's mean share of its trials' dwell time, (images,)."""
     assert trials.dwell is not None
     return group_means(
         np.r_[trials.left, trials.right], np.r_[1 - trials.dwell, trials.dwell], len(trials.images)
@@ -74,7 +80,7 @@ def dwell_by_image(trials: Trials) -> np.ndarray:
 
 
 def _shared_blocks(trials: Trials) -> np.ndarray:
-    """The blocks, or all as one if they are too many, or if none is seen by most subjects."""
+    """Each trial's block, or 0 for all if blocks are too many or most subjects share none."""
     if trials.block is not None and trials.block.max() < _MOST_BLOCKS:
         seen = np.bincount(np.unique(trials.subject * _MOST_BLOCKS + trials.block) % _MOST_BLOCKS)
         if seen.max() > len(trials.subjects) / 2:
@@ -83,7 +89,10 @@ def _shared_blocks(trials: Trials) -> np.ndarray:
 
 
 def anovas(trials: Trials) -> Iterator[Anova]:
-    """Block × side, and task × fixated image, on each subject's shares, where the data allow."""
+    """Yield the ANOVAs of block × side and of task × novelty, as far as the data allow.
+
+    Each is run on every subject's share of first fixations, and again on their share of dwell time.
+    """
     block = _shared_blocks(trials)
     selects_old, has_task = trials.task == trials.familiarity, trials.task * trials.familiarity != 0
     for measure, right in {

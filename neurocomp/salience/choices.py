@@ -8,31 +8,36 @@ The coefficients are the images', then the task's and familiarity's, then the su
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from neurocomp.stats.kernels import FastMathKernel, Kernel
 
 _TOLERANCE = 1e-7  # of Newton's decrement: about the squared error of w, in standard errors
 _SUBJECTS_AT_ONCE = 1000
 
 
 class Design(NamedTuple):
-    """The five entries of each row of Eq. 7.5, and the outcome."""
+    """The trials as a sparse design X (Eq. 7.5), with five entries in each row, and outcomes.
 
-    left: np.ndarray  # uint32 places of coefficients
-    right: np.ndarray
-    subject: np.ndarray
-    task: np.ndarray  # int8
-    familiarity: np.ndarray
-    y: np.ndarray  # 1 for right, -1 for left
+    Each array has shape (trials,).
+    """
+
+    left: np.ndarray  # uint32: the position of the left image's coefficient
+    right: np.ndarray  # that of the right image's
+    subject: np.ndarray  # that of the subject's side bias
+    task: np.ndarray  # int8: the side of the task's target, -1, 0 or 1
+    familiarity: np.ndarray  # int8: the side of the familiar image
+    y: np.ndarray  # the choice: 1 for right, -1 for left
     n_images: int
     n_coefficients: int
 
-    def take(self, rows: np.ndarray) -> "Design":
+    def take(self, rows: np.ndarray) -> Design:
+        """The design of only these trials, which are given as a mask or by number."""
         return self._replace(**{name: getattr(self, name)[rows] for name in self._fields[:6]})
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def logits(x: Design, w: np.ndarray) -> np.ndarray:
-    """X w."""
+    """The log odds X w of choosing the right image in each trial, for the coefficients w."""
     z, task, familiarity = np.empty(len(x.y)), w[x.n_images], w[x.n_images + 1]
     for i in range(len(z)):
         z[i] = w[x.right[i]] - w[x.left[i]] + w[x.subject[i]]
@@ -40,7 +45,7 @@ def logits(x: Design, w: np.ndarray) -> np.ndarray:
     return z
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@FastMathKernel
 def _summed(x: Design, values: np.ndarray, power: int = 1) -> np.ndarray:
     """Xᵀ values, with each entry of X raised to `power`, 1 or 2."""
     total, sign = np.zeros(x.n_coefficients), (-1.0) ** power
@@ -55,9 +60,9 @@ def _summed(x: Design, values: np.ndarray, power: int = 1) -> np.ndarray:
     return total
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def fit(x: Design, c: float, start: np.ndarray) -> np.ndarray:
-    """The w that minimises |w|² / 2C + Σ log(1 + exp(-y X w)), by Newton's method."""
+    """Find the w that minimises |w|² / 2C + Σ log(1 + exp(-y X w)), by Newton from `start`."""
     w, z = start.copy(), logits(x, start)
     wrong = 1 / (1 + np.exp(x.y * z))
     for _ in range(200):
@@ -75,26 +80,27 @@ def fit(x: Design, c: float, start: np.ndarray) -> np.ndarray:
     return w
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def _solve(x: Design, weights: np.ndarray, c: float, b: np.ndarray) -> np.ndarray:
     """(Xᵀ diag(weights) X + 1/C)⁻¹ b, roughly, by preconditioned conjugate gradients."""
     diagonal = _summed(x, weights, 2) + 1 / c
     solution, residual, direction = np.zeros_like(b), b.copy(), b / diagonal
     size = first = (residual * direction).sum()
     while size > 1e-3 * first:
-        image = _summed(x, weights * logits(x, direction)) + direction / c
-        length = size / (direction * image).sum()
+        product = _summed(x, weights * logits(x, direction)) + direction / c
+        length = size / (direction * product).sum()
         solution += length * direction
-        residual -= length * image
+        residual -= length * product
         before, size = size, (residual**2 / diagonal).sum()
         direction = residual / diagonal + size / before * direction
     return solution
 
 
 def standard_errors(x: Design, c: float, w: np.ndarray) -> np.ndarray:
-    """Of the images' scores about their mean, then of task and familiarity.
+    """The standard errors of the fitted w, (images + 2,).
 
-    These are from the inverse of the objective's Hessian, out of which the subjects are eliminated.
+    They are those of each image's score about the mean score, then of task and of familiarity. They
+    come from the inverse of the objective's Hessian, out of which the subjects are eliminated.
     """
     from scipy import sparse
     from scipy.linalg import blas, lapack

@@ -16,19 +16,23 @@ from neurocomp.salience.weights import UPSAMPLING, Weights
 
 _Pictures = Sequence[Image.Image]
 Mapper = Callable[[_Pictures], list[np.ndarray]]
-"""RGB pictures to float32 maps, not negative and not yet normalised, on a grid of their own."""
+"""A function from RGB pictures to float32 maps: not negative, on any grid, and of any sum."""
 
 _CPU_BATCH = 2  # larger batches fall out of the CPU's cache
 _NO_CONTRAST = 1e-10  # a variance within the blur's error
 
 
 def rms_contrast(luminance: torch.Tensor, sigma: float) -> torch.Tensor:
-    """√(G * L² - (G * L)²) of float64 (..., H, W), for a Gaussian G of `sigma` pixels."""
+    """The local SD of luminance L, float64 (..., H, W), in a Gaussian window of `sigma` pixels.
+
+    That is √(G * L² - (G * L)²), where G is the window and * is convolution.
+    """
     variance = gaussian_blur(luminance**2, sigma) - gaussian_blur(luminance, sigma) ** 2
     return torch.threshold(variance, _NO_CONTRAST, 0).sqrt()
 
 
 def contrast_mapper(settings: MapSettings) -> Mapper:
+    """Build the function that maps each picture's local RMS contrast, at its full resolution."""
     device = pick_device(settings.device)
     device = torch.device("cpu") if device.type == "mps" else device  # MPS has no float64
 
@@ -41,6 +45,10 @@ def contrast_mapper(settings: MapSettings) -> Mapper:
 
 
 def learnt_mapper(weights: Weights, settings: MapSettings) -> Mapper:
+    """Build the function that predicts where people look in each picture, by a trained model.
+
+    Its maps leave out the centre bias.
+    """
     device = pick_device(settings.device)
     features = features_of(weights.kind, device, settings.precision)
     with torch.device("meta"):  # draws no random numbers
@@ -58,18 +66,18 @@ def learnt_mapper(weights: Weights, settings: MapSettings) -> Mapper:
 
 
 def _batched(maps: Callable[[_Pictures], torch.Tensor], device: torch.device) -> Mapper:
-    """From a function of pictures of one size, one that takes any."""
+    """Turn a function of a batch of equally large pictures into a `Mapper`, which takes any."""
 
     def alike(pictures: _Pictures) -> list[np.ndarray]:
-        found: list[np.ndarray] = []
+        results: list[np.ndarray] = []
 
-        def step(some: slice) -> None:
-            found.extend(maps(pictures[some]).float().cpu().numpy())
+        def step(batch: slice) -> None:
+            results.extend(maps(pictures[batch]).float().cpu().numpy())
 
         size = _CPU_BATCH if device.type == "cpu" else len(pictures)
         with exact_arithmetic(device):
             list(in_batches(step, len(pictures), size))
-        return found
+        return results
 
     return lambda pictures: [
         values for _, run in groupby(pictures, lambda x: x.size) for values in alike([*run])

@@ -5,7 +5,7 @@ from PIL import Image
 
 
 def normalised(values: np.ndarray) -> np.ndarray:
-    """A map as a density. One of zeros, such as a blank image's contrast, becomes uniform."""
+    """Scale a map to sum to 1. A map of zeros, like a blank image's contrast, becomes uniform."""
     total = values.sum(dtype=np.float64)
     if total == 0:
         return np.full(values.shape, 1 / values.size, np.float32)
@@ -13,5 +13,5 @@ def normalised(values: np.ndarray) -> np.ndarray:
 
 
 def resized(values: np.ndarray, size: tuple[int, int]) -> np.ndarray:
-    """A float32 map as a density of `size` (width, height), by bilinear interpolation."""
+    """Resize a float32 map bilinearly to `size`, (width, height), and scale it to sum to 1."""
     return normalised(np.asarray(Image.fromarray(values).resize(size, Image.Resampling.BILINEAR)))

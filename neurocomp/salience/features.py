@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from neurocomp.data import catalogue
+from neurocomp.datasets import catalogue
 from neurocomp.salience.blur import gaussian_blur
 from neurocomp.salience.settings import CELL
 
@@ -22,7 +22,10 @@ _VGG_POINTS = (24, 25, 27, 28, 29)  # conv5_1, relu5_1, relu5_2, conv5_3, relu5_
 
 
 def intensity_and_contrast(rgb: torch.Tensor) -> torch.Tensor:
-    """30 channels: for each opponent colour I and scale, M = G * I and √(G * (I - M)²)."""
+    """ICF's 30 features: the local mean and contrast of 3 opponent colours at 5 scales.
+
+    For a colour I and a Gaussian G, these are M = G * I and √(G * (I - M)²).
+    """
     colours = torch.einsum("oc,bchw->bohw", rgb.new_tensor(OPPONENT_COLOURS), rgb - 0.5)
     grid = rgb.shape[2] // CELL, rgb.shape[3] // CELL
     channels = []
@@ -33,7 +36,10 @@ def intensity_and_contrast(rgb: torch.Tensor) -> torch.Tensor:
 
 
 def vgg(device: torch.device, precision: str) -> Features:
-    """2,560 channels from five points of VGG-16's last block, on a sixteenth of the pixels."""
+    """Build DeepGaze's features: 2,560 channels from five points of VGG-16's last block.
+
+    Their height and width are a sixteenth of the input's.
+    """
     from neurocomp.networks.builders import from_catalogue
 
     network = from_catalogue("vgg16", catalogue.checkpoints()["vgg16"], None, None)
@@ -54,12 +60,13 @@ def vgg(device: torch.device, precision: str) -> Features:
 
 
 def features_of(kind: str, device: torch.device, precision: str) -> Features:
+    """The function that computes the features of a model of this kind, "icf" or "deepgaze"."""
     return intensity_and_contrast if kind == "icf" else vgg(device, precision)
 
 
 def as_input(
     pictures: Sequence[Image.Image], size: tuple[int, int], device: torch.device
 ) -> torch.Tensor:
-    """RGB pictures, resized to (width, height) with antialiasing, as the features take them."""
+    """Resize RGB pictures to `size`, (width, height), as one batch (images, 3, H, W) in [0, 1]."""
     pixels = np.array([picture.resize(size, Image.Resampling.BILINEAR) for picture in pictures])
     return torch.from_numpy(pixels).to(device).permute(0, 3, 1, 2).contiguous() / 255

@@ -1,6 +1,5 @@
 """From a map's name to each image's density. Maps in the cache come without importing torch."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
@@ -9,22 +8,22 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from neurocomp.data import catalogue
-from neurocomp.data.cache import cached, code_digest, digest
-from neurocomp.data.files import sha256
-from neurocomp.data.images import Images
-from neurocomp.data.map_files import find_maps, read_map
+from neurocomp.datasets import catalogue
 from neurocomp.errors import InputError, choose
+from neurocomp.formats.maps import find_maps, read_map
+from neurocomp.labelled.images import Images
+from neurocomp.options.types import File
 from neurocomp.progress import Progress, silent
 from neurocomp.salience.densities import normalised, resized
 from neurocomp.salience.settings import MapSettings
 from neurocomp.salience.weights import read_weights
 from neurocomp.stats.threads import thread_map
+from neurocomp.storage.cache import cache_key, cached, digest
+from neurocomp.storage.files import sha256
 
 if TYPE_CHECKING:
     from neurocomp.salience.computing import Mapper
 
-MapSource = str | os.PathLike[str]
 
 PLAIN_MAPS = {
     "contrast": "Local RMS contrast: the SD of luminance in a Gaussian window",
@@ -38,7 +37,10 @@ _PIXELS_AT_ONCE = 16_000_000
 
 @dataclass(frozen=True, eq=False)
 class Map:
-    """One of `PLAIN_MAPS`, a learnt model, or a user's folder of maps. Build with `resolve_map`."""
+    """A way to give each image a map of where it stands out. `resolve_map` builds one.
+
+    It is one of `PLAIN_MAPS`, a learnt model, or a user's folder of maps.
+    """
 
     name: str
     kind: str  # one of PLAIN_MAPS, "learnt" or "folder"
@@ -48,7 +50,10 @@ class Map:
     caveat: str = ""
 
     def fingerprint(self, images: Images) -> str:
-        """A hash of all but the images that the maps depend on. It fails if they cannot be made."""
+        """A hash of everything but the images that the maps depend on, for use in cache keys.
+
+        It also checks, before any long work, that every image can be given its map.
+        """
         if self.weights:
             for size in set(images.sizes):
                 self.settings.input_size(size)
@@ -60,7 +65,7 @@ class Map:
         return digest(self._identity, *map(sha256, files))
 
     def densities(self, images: Images, progress: Progress = silent) -> Iterator[np.ndarray]:
-        """Each image's density, of the image's size."""
+        """Yield each image's map at its size, as float32 (height, width) that sums to 1."""
         bias = self.center_bias() if self.settings.center_bias else None
         progress(task := f"Maps: {self.name}", 0, len(images))
         for k, (values, size) in enumerate(zip(self._maps(images), images.sizes, strict=True)):
@@ -69,12 +74,15 @@ class Map:
             yield density if bias is None else normalised(density * resized(bias, size))
 
     def center_bias(self) -> np.ndarray:
-        """That of the model's training fixations, or else OSIE's."""
+        """The density of fixations whatever the image: the model's own, or else that of OSIE."""
         return read_weights(self.weights or catalogue.salience_weights("icf")).center_bias
 
     def _maps(self, images: Images) -> Iterator[np.ndarray]:
+        """Yield each image's raw map, at its own resolution and without the centre bias."""
         if self.folder:
-            yield from map(read_map, find_maps(self.folder, images.labels), images.sizes)
+            yield from map(
+                read_map, find_maps(self.folder, images.labels), images.sizes, strict=True
+            )
         elif self.kind in ("luminance", "darkness"):
             for k in range(len(images)):
                 grey = np.asarray(images.picture(k).convert("F"))
@@ -86,7 +94,7 @@ class Map:
                 yield from self._computed(images, range(len(images))[first : first + step])
 
     def _computed(self, images: Images, batch: Sequence[int]) -> Iterator[np.ndarray]:
-        """Each image has its own entry in the cache. The first miss computes the whole batch."""
+        """Yield a batch's maps from the cache. If one is missing, the whole batch is computed."""
         maps = cache(lambda: self._mapper([*thread_map(images.picture, batch)]))
         if not self.settings.cache:  # spares hashing the images
             yield from maps()
@@ -101,14 +109,14 @@ class Map:
 
     @cached_property
     def _identity(self) -> str:
-        code = code_digest(("salience", "data"), ("torch", "pillow", "scipy"))
+        """A hash of the kind of map and of the settings that affect it."""
         if self.weights:  # the same map whatever the radius, so a sweep over it shares the cache
             used = self.settings.pixels_per_degree, self.settings.precision, self.settings.device
-            return digest(code, sha256(self.weights), used)
-        return digest(code, self.kind, replace(self.settings, center_bias=False, cache=True))
+            return cache_key(sha256(self.weights), used)
+        return cache_key(self.kind, replace(self.settings, center_bias=False, cache=True))
 
     @cached_property
-    def _mapper(self) -> "Mapper":
+    def _mapper(self) -> Mapper:
         if self.kind == "gbvs":
             from neurocomp.salience.gbvs import gbvs
 
@@ -120,18 +128,21 @@ class Map:
         return contrast_mapper(self.settings)
 
 
-def resolve_map(source: MapSource, settings: MapSettings) -> Map:
-    """A name, a file from `neurocomp salience-train`, or a folder. A name wins over a folder."""
+def resolve_map(source: File, settings: MapSettings) -> Map:
+    """Find the map that a user means: a name, a file from `neurocomp salience-train`, or a folder.
+
+    If a folder is named like one of our maps, the name wins.
+    """
     models = catalogue.salience_models()
     names, path = [*PLAIN_MAPS, *models], Path(source).expanduser()
     if not (isinstance(source, str) and source.casefold() in names) and source and path.exists():
         name = path.resolve().name
-        own = f"{name} (own)" if name.casefold() in names else name  # not to be taken for ours
+        title = f"{name} (own)" if name.casefold() in names else name  # not to be taken for ours
         if path.is_dir():
-            return Map(own, "folder", settings, folder=path)
+            return Map(title, "folder", settings, folder=path)
         if (scale := read_weights(path).pixels_per_degree) and not settings.pixels_per_degree:
             raise InputError(f"{path} was trained with --pixels-per-degree {scale:g}. Give yours.")
-        return Map(own, "learnt", settings, weights=path)
+        return Map(title, "learnt", settings, weights=path)
     name = choose("map", str(source), names, "Or give a folder of maps, or trained weights.")
     if name in PLAIN_MAPS:
         return Map(name, name, settings)

@@ -13,13 +13,15 @@ _EPSILON = np.finfo(float).eps  # keeps the log of a zero finite, as in the MIT 
 
 @dataclass(frozen=True)
 class Scores:
+    """Every metric of this module for one image, or their means over images."""
+
     n_fixations: int
-    information_gain: float
+    information_gain: float  # bits a fixation
     auc: float
     shuffled_auc: float  # NaN for a lone image
     nss: float
     cc: float
-    kl: float
+    kl: float  # nats
 
 
 def score(
@@ -29,7 +31,12 @@ def score(
     elsewhere: Sequence[np.ndarray],
     sigma: float,
 ) -> Scores:
-    """Every metric, given the fixations on each other image, and a blur in pixels for CC and KL."""
+    """Compute every metric for one image's `density`, (H, W).
+
+    `baseline` is the density that information gain is measured against. `elsewhere` holds the
+    fixations on each other image, for the shuffled AUC. `sigma` is the blur, in pixels, that turns
+    the fixations into a density for CC and KL.
+    """
     empirical = empirical_density(fixations, density.shape, sigma)
     return Scores(
         len(fixations),
@@ -43,45 +50,51 @@ def score(
 
 
 def mean_scores(images: Sequence[Scores]) -> Scores:
-    """Information gain, the AUCs and NSS are means over fixations; CC and KL over images."""
+    """Average the images' scores: CC and KL over images, and the others over all fixations."""
     counts, *columns = np.array([*map(astuple, images)]).T
     by_fixation = np.average(columns[:4], axis=1, weights=counts).tolist()
     return Scores(int(counts.sum()), *by_fixation, *np.mean(columns[4:], axis=1).tolist())
 
 
 def information_gain(density: np.ndarray, baseline: np.ndarray, fixations: np.ndarray) -> float:
-    """Bits a fixation: the mean of log₂ density - log₂ baseline. Both must sum to 1."""
+    """The mean of log₂ (density / baseline) at the fixations, in bits. Both must sum to 1."""
     ratio = (_at(density, fixations) + _EPSILON) / (_at(baseline, fixations) + _EPSILON)
     return float(np.log2(ratio).mean())
 
 
 def auc(density: np.ndarray, fixations: np.ndarray) -> float:
-    """The chance that a fixated pixel outranks any pixel. A tie counts half."""
+    """The chance that the density is higher at a fixation than at any pixel. A tie counts half."""
     return outranks(_at(density, fixations), density.ravel())
 
 
 def shuffled_auc(density: np.ndarray, fixations: np.ndarray, elsewhere: np.ndarray) -> float:
-    """As `auc`, against the places of the fixations on other images, which cancels centre bias."""
+    """The chance that the density is higher at a fixation than at one from another image.
+
+    `elsewhere` holds those other fixations. They share the centre bias, so it earns no credit.
+    """
     return outranks(_at(density, fixations), _at(density, elsewhere))
 
 
 def nss(density: np.ndarray, fixations: np.ndarray) -> float:
-    """The mean z-score of the density at the fixations. 0 for a constant density."""
+    """Normalised scanpath saliency: the mean z-score at the fixations, or 0 for a flat density."""
     return float(_at(_z_scores(density), fixations).mean())
 
 
 def cc(density: np.ndarray, empirical: np.ndarray) -> float:
-    """Pearson r with the empirical density. 0 for a constant density."""
+    """Pearson's r between a density and that of the fixations, or 0 if either is constant."""
     return float(np.mean(_z_scores(density) * _z_scores(empirical)))
 
 
 def kl(density: np.ndarray, empirical: np.ndarray) -> float:
-    """Σ empirical · ln(empirical / density), in nats. Both must sum to 1."""
+    """The KL divergence Σ empirical · ln(empirical / density), in nats. Both must sum to 1."""
     return float(np.sum(empirical * np.log(_EPSILON + empirical / (density + _EPSILON))))
 
 
 def binned_kl(density: np.ndarray, fixations: np.ndarray, degree: float) -> float:
-    """Thesis Eq. 7.6: `kl` in bins of `degree` pixels, after a blur of one bin on both sides."""
+    """The KL divergence of thesis Eq. 7.6, between fixations and a density in coarse bins.
+
+    A bin is `degree` pixels wide, and both histograms are blurred with a σ of one bin.
+    """
     from scipy.ndimage import gaussian_filter
 
     down, across = (
@@ -97,7 +110,7 @@ def binned_kl(density: np.ndarray, fixations: np.ndarray, degree: float) -> floa
 
 
 def empirical_density(fixations: np.ndarray, shape: tuple[int, ...], sigma: float) -> np.ndarray:
-    """A Gaussian of `sigma` pixels on each fixated pixel, together normalised to sum 1."""
+    """A density of `shape` that sums to 1, with a Gaussian of `sigma` pixels on each fixation."""
     down, across = (
         np.exp(-np.minimum(((np.arange(n) - centres[:, None]) / sigma) ** 2, 200) / 2)
         for n, centres in zip(shape, _pixels(fixations, shape), strict=True)
@@ -107,6 +120,7 @@ def empirical_density(fixations: np.ndarray, shape: tuple[int, ...], sigma: floa
 
 
 def _pixels(fixations: np.ndarray, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The row and the column, each (fixations,), of the pixel that each fixation lies in."""
     rows, columns = np.minimum(fixations[:, ::-1] * shape + 1e-9, np.subtract(shape, 1)).T
     return rows.astype(int), columns.astype(int)
 
@@ -121,7 +135,7 @@ def _z_scores(values: np.ndarray) -> np.ndarray:
 
 
 def outranks(positives: np.ndarray, negatives: np.ndarray) -> float:
-    """The area under the ROC curve."""
+    """The area under the ROC curve: the chance that a positive exceeds a negative, ties half."""
     ordered, positives = np.sort(negatives), np.sort(positives)
     below, up_to = (np.searchsorted(ordered, positives, side) for side in ("left", "right"))
     return float((below + up_to).mean() / (2 * len(ordered)))

@@ -8,12 +8,15 @@ from torch.nn import functional as F
 
 from neurocomp.salience.blur import gaussian_blur
 
-_WIDTHS = (16, 32, 2, 1)
+_WIDTHS = (16, 32, 2, 1)  # the channels that each 1 × 1 convolution puts out
 _FINEST_BLUR = 0.5  # cells
 
 
 class Readout(nn.Module):
-    """Features at unit variance, 1 × 1 convolutions with ReLUs between, and a Gaussian blur."""
+    """A small network from features to salience, which is applied at each position.
+
+    It standardises the features, applies 1 × 1 convolutions with ReLUs between them, and blurs.
+    """
 
     mean: torch.Tensor
     sd: torch.Tensor
@@ -32,7 +35,10 @@ class Readout(nn.Module):
     def forward(
         self, features: torch.Tensor, grid: tuple[int, int], dropout: float = 0
     ) -> torch.Tensor:
-        """(images, h, w, channels) -> (images, *grid). `dropout` drops whole channels."""
+        """Turn features (images, h, w, channels) into log densities (images, *grid), unnormalised.
+
+        `dropout` is the chance that a whole channel is dropped.
+        """
         # The first layer is linear, so it absorbs the scaling and may precede the upsampling.
         weight = self.first.weight * F.dropout(1 / self.sd, dropout)
         x = F.linear(features, weight, self.first.bias - weight @ self.mean)

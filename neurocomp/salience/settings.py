@@ -1,9 +1,12 @@
 """How maps are computed, and at what scale a model sees an image."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from neurocomp.errors import InputError, require_positive
-from neurocomp.networks.settings import MAX_INPUT_SIZE, Settings
+from neurocomp.errors import InputError
+from neurocomp.options.data import VisualField
+from neurocomp.options.declaring import declarations
+from neurocomp.options.models import MAX_INPUT_SIZE, MapOptions
 
 CONTRAST_WINDOW = 0.1  # degrees
 TRAINING_SIDE = 800  # pixels: the long side of OSIE's images
@@ -14,41 +17,12 @@ _SMALLEST_INPUT = 2 * _STRIDE
 
 
 @dataclass(frozen=True, kw_only=True)
-class MapSettings:
-    """Build with `MapSettings.checked`. The options are those of `neurocomp salience`."""
+class MapSettings(MapOptions, VisualField):
+    """The options of maps, with the size of the images where that is known."""
 
-    pixels_per_degree: float | None
-    radius: float | None  # degrees: half an image's width, where it is known
-    contrast_window: float  # degrees: the Gaussian's σ
-    center_bias: bool
-    precision: str
-    device: str
-    cache: bool
-
-    @classmethod
-    def checked(
-        cls,
-        pixels_per_degree: float | None = None,
-        radius: float | None = None,
-        contrast_window: float | None = None,
-        center_bias: bool = False,
-        precision: str = "fp32",
-        device: str = "auto",
-        cache: bool = True,
-    ) -> "MapSettings":
-        require_positive(
-            pixels_per_degree=pixels_per_degree, radius=radius, contrast_window=contrast_window
-        )
-        running = Settings.checked(precision=precision, device=device)
-        return cls(
-            pixels_per_degree=pixels_per_degree,
-            radius=radius,
-            contrast_window=contrast_window or CONTRAST_WINDOW,
-            center_bias=center_bias,
-            precision=running.precision,
-            device=running.device,
-            cache=cache,
-        )
+    contrast_window: Annotated[float, declarations(MapOptions)["contrast_window"].option] = (
+        CONTRAST_WINDOW
+    )
 
     def degree(self, size: tuple[int, int]) -> float:
         """The pixels in a degree of an image of `size` (width, height); if unknown, as in OSIE."""

@@ -11,9 +11,7 @@ from PIL import Image, ImageOps
 from torch import nn
 from torch.nn.utils import parametrize
 
-from neurocomp.data.cache import cache_dir
-from neurocomp.data.files import require_space
-from neurocomp.data.images import Images
+from neurocomp.labelled.images import Images
 from neurocomp.networks.devices import (
     exact_arithmetic,
     pick_device,
@@ -27,15 +25,19 @@ from neurocomp.salience.features import as_input, features_of
 from neurocomp.salience.readout import Readout
 from neurocomp.salience.settings import CELL, MapSettings
 from neurocomp.salience.weights import UPSAMPLING, Weights
+from neurocomp.storage.cache import cache_dir
+from neurocomp.storage.files import require_space
 
 
 @dataclass(frozen=True)
 class Recipe:
+    """The settings with which one kind of model is trained."""
+
     epochs: int
-    first_layer_rate: float  # the peak learning rates of AdamW's one cycle
-    rate: float
-    dropout: float  # of feature channels
-    whiten: bool
+    first_layer_rate: float  # the first layer's peak learning rate, in AdamW's one cycle
+    rate: float  # the peak learning rate of the other parameters
+    dropout: float  # the chance that a feature channel is dropped
+    whiten: bool  # whether the first layer is learnt on whitened features
 
 
 # Chosen by training on OSIE 1001–1500 and scoring on 1501–1600.
@@ -44,18 +46,18 @@ RECIPES = {
     "deepgaze": Recipe(25, 1e-3, 1e-2, dropout=0.5, whiten=False),
 }
 _BATCH = 8
-_BIAS_GRID = (76, 100)
-_BIAS_BLUR = 16.6  # cells for one fixation; it narrows as n^(-1/6), as in Scott's rule
+_BIAS_GRID = (76, 100)  # the rows and columns of the centre bias
+_BIAS_BLUR = 16.6  # its σ in cells for one fixation; it narrows as n^(-1/6), by Scott's rule
 _BIAS_FLOOR = 0.005  # the share of the centre bias that is uniform
-_RIDGE = 0.01  # of the whitening
-_MIRRORED = (False, True, True)  # each of an image's views
+_RIDGE = 0.01  # added to each variance before whitening
+_MIRRORED = (False, True, True)  # whether each of the `_views` of an image is mirrored
 
 
 class _Whitened(nn.Module):
-    """Has the first layer's weights learnt on whitened features. The model stays the same.
+    """A parametrisation that learns the first layer's weights on whitened features.
 
-    Neighbouring scales correlate highly, so the differences between them, which are what stands
-    out, would otherwise need larger weights than gradient descent reaches.
+    The model stays the same. Neighbouring scales correlate highly, so the differences between them,
+    which are what stands out, would otherwise need larger weights than gradient descent reaches.
     """
 
     def __init__(self, views: Sequence[np.ndarray]) -> None:
@@ -77,9 +79,10 @@ def train(
     seed: int,
     progress: Progress,
 ) -> tuple[Weights, list[float]]:
-    """The model, and each epoch's gain over the centre bias in bits a training fixation.
+    """Train a readout of this `kind`, "icf" or "deepgaze", to predict the fixations on images.
 
-    `fixations` holds (n, 2) for each image: x and y as fractions of its width and height.
+    `fixations` holds (n, 2) for each image: x and y as fractions of its width and height. Returns
+    the model, and each epoch's gain over the centre bias, in bits a training fixation.
     """
     device, recipe = pick_device(settings.device), RECIPES[kind]
     views, mean, sd = _features(kind, images, settings, device, progress)
@@ -115,7 +118,9 @@ def train(
             progress("Training", epoch, epochs)
             for batch in torch.randperm(len(images)).split(_BATCH):
                 chosen = torch.randint(len(_MIRRORED), batch.shape)
-                total = torch.stack([*map(gain, batch.tolist(), chosen.tolist())]).sum()
+                total = torch.stack(
+                    [*map(gain, batch.tolist(), chosen.tolist(), strict=True)]
+                ).sum()
                 optimiser.zero_grad()
                 (-total * len(images) / n_fixations / _BATCH).backward()
                 optimiser.step()
@@ -136,7 +141,7 @@ def center_bias(fixations: np.ndarray) -> np.ndarray:
 
 
 def histogram(fixations: np.ndarray, grid: tuple[int, int]) -> torch.Tensor:
-    """Counts on `grid`. A fixation is shared bilinearly among its four nearest cells."""
+    """Count fixations on a `grid` of (rows, columns), sharing each among its four nearest cells."""
     down, across = (
         (1 - (torch.arange(n) - (x * n - 0.5).clamp(0, n - 1)[:, None]).abs()).clamp(min=0)
         for n, x in zip(grid, torch.tensor(fixations).float().T.flip(0), strict=True)
@@ -145,7 +150,7 @@ def histogram(fixations: np.ndarray, grid: tuple[int, int]) -> torch.Tensor:
 
 
 def _views(picture: Image.Image) -> list[Image.Image]:
-    """As it is, mirrored, and mirrored in grey, since fMRI stimuli are often grey."""
+    """A picture as it is, mirrored, and mirrored in grey, since fMRI stimuli are often grey."""
     mirrored = ImageOps.mirror(picture)
     return [picture, mirrored, mirrored.convert("L").convert("RGB")]
 
@@ -153,7 +158,10 @@ def _views(picture: Image.Image) -> list[Image.Image]:
 def _features(
     kind: str, images: Images, settings: MapSettings, device: torch.device, progress: Progress
 ) -> tuple[list[np.ndarray], torch.Tensor, torch.Tensor]:
-    """Each image's float16 (views, h, w, channels) in a nameless file; channel means and SDs."""
+    """Compute the features of every view of every image, and each channel's mean and SD.
+
+    An image's features are float16 (views, h, w, channels), memory-mapped from a temporary file.
+    """
     features = features_of(kind, device, settings.precision)
     sizes = [*map(settings.input_size, images.sizes)]
     pixels = np.prod(sizes, axis=1)

@@ -7,20 +7,25 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Effect:
+    """The test of one main effect, or of the interaction."""
+
     name: str
     f: float
-    df: tuple[float, float]  # times ε
-    epsilon: float
+    df: tuple[float, float]  # both degrees of freedom, already multiplied by epsilon
+    epsilon: float  # Greenhouse and Geisser's correction; 1 if sphericity holds
     p: float
     partial_eta_squared: float
 
 
 def repeated_measures(cells: np.ndarray, first: str, second: str) -> list[Effect]:
-    """Of (subjects, levels of the first factor, levels of the second).
+    """Test two within-subject factors, named `first` and `second`, and their interaction.
 
-    An effect is the F test that its orthonormal contrasts have mean 0, with the subjects as error.
-    That equals statsmodels' AnovaRM, whose design would grow with the square of the subjects.
-    One whose contrasts do not vary is left out, as that of blocks is when shares sum to 1.
+    `cells` is (subjects, levels of the first factor, levels of the second). An effect is the F test
+    that its orthonormal contrasts have mean 0, with the subjects as error. That equals statsmodels'
+    AnovaRM, whose design would grow with the square of the subjects.
+
+    An effect whose contrasts do not vary between subjects is left out. So is that of blocks, for
+    example, when each subject's shares of left and right sum to 1 in every block.
     """
     from scipy.linalg import helmert
     from scipy.stats import f
@@ -35,11 +40,11 @@ def repeated_measures(cells: np.ndarray, first: str, second: str) -> list[Effect
     }
     effects = []
     for name, pair in contrasts.items():
-        z = cells.reshape(n, -1) @ np.kron(*pair).T
-        if not z.size or np.ptp(z, axis=0).max() <= 1e-9 * abs(cells).max():
+        scores = cells.reshape(n, -1) @ np.kron(*pair).T
+        if not scores.size or np.ptp(scores, axis=0).max() <= 1e-9 * abs(cells).max():
             continue
-        k, covariance = z.shape[1], np.atleast_2d(np.cov(z.T))
-        fit = OLS(z.ravel(), np.tile(np.eye(k), (n, 1)), hasconst=False).fit()
+        k, covariance = scores.shape[1], np.atleast_2d(np.cov(scores.T))
+        fit = OLS(scores.ravel(), np.tile(np.eye(k), (n, 1)), hasconst=False).fit()
         epsilon = float(np.trace(covariance) ** 2 / (k * np.sum(covariance**2)))
         df = (epsilon * k, epsilon * k * (n - 1))
         effects.append(

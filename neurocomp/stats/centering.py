@@ -13,11 +13,14 @@ For the correlation distance, r is the length of a pattern less its own mean. Th
 units' means can be removed in either order, so the result is exactly 1 - Pearson's r.
 """
 
+from typing import get_args
+
 import numpy as np
 
+from neurocomp.options.types import Centering
 from neurocomp.stats.pairs import condense, expand
 
-CENTERINGS = ("none", "units")
+CENTERINGS = get_args(Centering)
 _AT_THE_MEAN = 1e-6  # A squared length below this share of the mean one is float32 rounding.
 
 
@@ -44,5 +47,5 @@ def centered_distances(distances: np.ndarray, lengths: np.ndarray) -> np.ndarray
 
 
 def _of_pairs(operation: np.ufunc, values: np.ndarray) -> np.ndarray:
-    """(pairs,): `operation(values[i], values[j])` for each i < j."""
+    """Apply `operation(values[i], values[j])` to each pair i < j, giving (pairs,)."""
     return condense(operation.outer(values, values))

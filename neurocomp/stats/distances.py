@@ -10,27 +10,30 @@ So the mean pattern can be subtracted before the product, and a large offset can
 """
 
 from collections.abc import Callable, Sequence
+from typing import get_args
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
 from neurocomp.errors import InputError, choose, listing
+from neurocomp.options.types import Distance
 from neurocomp.stats.centering import CENTERINGS, centered_distances
+from neurocomp.stats.kernels import Kernel, ReorderingKernel
 from neurocomp.stats.pairs import condense
 from neurocomp.stats.threads import n_cores, thread_map
 
-DISTANCES = ("correlation", "cosine", "euclidean")
+DISTANCES = get_args(Distance)
 _BLOCK = 4096  # features in one single-precision product; the products are summed in double
 
 
 def pairwise_distances(
     patterns: ArrayLike, distance: str = "correlation", center: str = "none"
 ) -> np.ndarray:
-    """(items, features) -> (pairs,), by correlation, cosine or Euclidean distance.
+    """The distance between each pair of rows of `patterns`, (items, features), as (pairs,).
 
-    With `center="units"`, each feature's mean over items is removed first.
+    `distance` is "correlation", "cosine" or "euclidean". With `center="units"`, each feature's mean
+    over items is removed first, which leaves Euclidean distances as they are.
     """
     distance = choose("distance", distance, DISTANCES)
     centering = choose("centring", center, CENTERINGS) == "units" and distance != "euclidean"
@@ -51,7 +54,11 @@ def blockwise_distances(
     distance: str,
     threads: int | None = None,
 ) -> np.ndarray:
-    """Distances (pairs,) between patterns of which `read(rows, columns)` returns any block."""
+    """The distances, (pairs,), between patterns that need not fit in memory at once.
+
+    `read(rows, columns)` returns any block of the array (items, n_features). `labels` names each
+    item for error messages.
+    """
     return distances_and_lengths(read, labels, n_features, distance, threads)[0]
 
 
@@ -63,7 +70,7 @@ def distances_and_lengths(
     threads: int | None = None,
     allow_constant: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The distances (pairs,), and the length (items,) by which each pattern was divided.
+    """As `blockwise_distances`, and also the length, (items,), that each pattern was divided by.
 
     Together they give `centered_distances`, which exist even if some patterns are constant. With
     `allow_constant`, such a pattern has length 0, and its raw distances mean nothing.
@@ -103,7 +110,7 @@ def distances_and_lengths(
 
 
 def require_defined(is_defined: np.ndarray, labels: Sequence[object], distance: str) -> None:
-    """Refuse, by their labels, the patterns that have no such distance."""
+    """Refuse the patterns for which `is_defined`, (items,), is false, naming their labels."""
     if not is_defined.all():
         which = listing((labels[k] for k in np.flatnonzero(~is_defined).tolist()), 5)
         raise InputError(
@@ -112,7 +119,7 @@ def require_defined(is_defined: np.ndarray, labels: Sequence[object], distance: 
 
 
 def bytes_per_thread(n: int) -> int:
-    """The working memory of one thread of `blockwise_distances`, for n float32 patterns."""
+    """The bytes that one thread of `blockwise_distances` needs for n float32 patterns."""
     return 20 * n * n + 12 * n * _BLOCK
 
 
@@ -129,9 +136,9 @@ def _shifts_and_lengths(
     return shift, np.sqrt(np.maximum(squared_length, 0))
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@ReorderingKernel
 def _row_moments(x: np.ndarray) -> np.ndarray:
-    """(rows, 2): the mean, and the sum of squared deviations, exactly 0 for a constant row."""
+    """Each row's mean and sum of squared deviations, (rows, 2). That sum is 0 if it is constant."""
     n, width = x.shape
     moments = np.empty((n, 2))
     for i in range(n):
@@ -145,9 +152,9 @@ def _row_moments(x: np.ndarray) -> np.ndarray:
     return moments
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def _scale_and_centre(x: np.ndarray, scaling: np.ndarray) -> np.ndarray:
-    """z minus its mean over rows, computed in double and only then rounded to the type of x."""
+    """Scale each row to z, and subtract the mean row, in double precision until the last step."""
     n, width = x.shape
     centre = np.zeros(width)
     for i in range(n):

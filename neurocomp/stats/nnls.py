@@ -1,17 +1,18 @@
 """Non-negative least squares from the normal equations."""
 
 import numpy as np
-from numba import njit
+
+from neurocomp.stats.kernels import Kernel
 
 _TOLERANCE = 1e-12
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def nnls(gram: np.ndarray, target: np.ndarray) -> np.ndarray:
     """Minimise |Xw - y|² over w ≥ 0, given gram = XᵀX (p, p) and target = Xᵀy (p,).
 
-    Lawson and Hanson's active-set method. Both arguments should be of order 1, such as
-    correlations. A column that the chosen ones already span keeps weight 0.
+    This is Lawson and Hanson's active-set method. Both arguments should be of order 1, such
+    as correlations. A column that the chosen ones already span keeps weight 0.
     """
     p = len(target)
     weights = np.zeros(p)
@@ -54,7 +55,7 @@ def nnls(gram: np.ndarray, target: np.ndarray) -> np.ndarray:
     return weights
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def _solve(
     gram: np.ndarray,
     target: np.ndarray,

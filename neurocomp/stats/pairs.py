@@ -6,18 +6,18 @@ import numpy as np
 
 
 def n_items(n_pairs: int) -> int | None:
-    """The n with n(n - 1)/2 = n_pairs, or None if there is none."""
+    """The number of items n that make n_pairs = n(n - 1)/2 pairs, or None if there is none."""
     n = (1 + math.isqrt(1 + 8 * n_pairs)) // 2
     return n if n * (n - 1) // 2 == n_pairs else None
 
 
 def condense(square: np.ndarray) -> np.ndarray:
-    """(..., n, n) -> (..., pairs)."""
+    """Take the upper triangle of matrices (..., n, n), row by row, as vectors (..., pairs)."""
     return square[..., ~np.tri(square.shape[-1], dtype=bool)]
 
 
 def expand(condensed: np.ndarray) -> np.ndarray:
-    """(..., pairs) -> symmetric (..., n, n) with a zero diagonal."""
+    """Turn vectors (..., pairs) into symmetric matrices (..., n, n) with a zero diagonal."""
     n = n_items(condensed.shape[-1])
     if n is None:
         raise ValueError(f"{condensed.shape[-1]} entries are not the upper triangle of a matrix")
@@ -27,12 +27,15 @@ def expand(condensed: np.ndarray) -> np.ndarray:
 
 
 def pair_index(n: int) -> np.ndarray:
-    """(n, n): where the pair (i, j) lies in the condensed form; -1 on the diagonal."""
+    """A matrix (n, n) of each pair's position in the condensed form, with -1 on the diagonal."""
     return expand(np.arange(1, n * (n - 1) // 2 + 1, dtype=np.int32)) - 1
 
 
 def presence_groups(rdms: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The rows of `rdms` (RDMs, pairs) that lack the same entries, and a mask of the rest."""
+    """Group the rows of `rdms`, (RDMs, pairs), that are NaN in the same entries.
+
+    Each group is its row numbers, and a mask (pairs,) of the entries that those rows have.
+    """
     present, groups = ~np.isnan(rdms), dict[bytes, list[int]]()
     for row, mask in enumerate(present):
         groups.setdefault(mask.tobytes(), []).append(row)
@@ -40,11 +43,11 @@ def presence_groups(rdms: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def mean_of_present(rdms: np.ndarray) -> np.ndarray:
-    """(pairs,): each entry's mean over the RDMs that have it, or NaN if none has."""
+    """Average `rdms`, (RDMs, pairs), to (pairs,), skipping NaN. An entry that all lack is NaN."""
     with np.errstate(invalid="ignore"):
         return np.nansum(rdms, axis=0) / np.sum(~np.isnan(rdms), axis=0)
 
 
 def is_constant(rdms: np.ndarray) -> np.ndarray:
-    """(RDMs,): whether the entries that each has are all the same."""
+    """A mask (RDMs,) of the rows of `rdms` whose entries are all equal, NaN aside."""
     return ~(np.fmax.reduce(rdms, axis=1) > np.fmin.reduce(rdms, axis=1))

@@ -8,11 +8,14 @@ from statistics import NormalDist
 
 import numpy as np
 
-_AT_ONCE = 1_000_000  # entries of permutations
+_AT_ONCE = 1_000_000  # the most entries of random permutations that are held in memory
 
 
 def wilson_interval(proportion: float, n: int) -> tuple[float, float]:
-    """Wilson's 95% interval. For a mean of n fractions, not 0s and 1s, it errs on the wide side."""
+    """Wilson's 95% interval, (low, high), for a proportion of n trials.
+
+    If the trials score fractions, and not only 0 or 1, it errs on the wide side.
+    """
     k = NormalDist().inv_cdf(0.975) ** 2 / n
     margin = math.sqrt(k * proportion * (1 - proportion) + k**2 / 4)
     low, high = ((proportion + k / 2 + sign * margin) / (1 + k) for sign in (-1, 1))
@@ -25,10 +28,13 @@ def matching_p(
     rng: np.random.Generator,
     variance_factor: float = 1,
 ) -> float:
-    """How often the summed trace of the square matrices `wins` is reached with columns permuted.
+    """The permutation p-value of an identification: could shuffled labels score as well?
 
-    Each matrix is permuted on its own. If there are no more orders than `n_permutations`, each is
-    counted once. Otherwise that many are drawn, and the observed order is added, so p is never 0.
+    Each of `wins` is a square matrix of scores, whose diagonal holds those of the right matches.
+    The statistic is the sum of all traces, and the null permutes each matrix's columns on its own.
+    If there are no more orders than `n_permutations`, each is counted once. Otherwise that many are
+    drawn, and the observed order is added, so p is never 0.
+
     If the matrices depend on each other, the sum varies `variance_factor` times as much as under
     these permutations, so its excess over chance is first divided by the root of that.
     """

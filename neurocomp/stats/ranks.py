@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
-from neurocomp.stats.intrinsics import LANES, increment_after, popcount
+from neurocomp.stats.kernels import Kernel
 
-_ROUNDING = 1e-12  # of the largest value in a row
+_ROUNDING = 1e-12  # values closer than this share of their row's largest are taken to tie
 
 
 class Ranking(NamedTuple):
@@ -33,7 +32,7 @@ def rank(x: np.ndarray) -> Ranking:
 
 
 def merge_ties(x: np.ndarray) -> np.ndarray:
-    """(rows, m), in which values of a row that differ only by rounding error are made equal."""
+    """Make the values in each row of x, (rows, m), equal if they differ only by rounding error."""
     merged = x
     for row, values in enumerate(x):
         ordered = np.sort(values)
@@ -49,18 +48,22 @@ def merge_ties(x: np.ndarray) -> np.ndarray:
 
 
 def concordance(a: Ranking, b: Ranking, wanted: np.ndarray) -> np.ndarray:
-    """Concordant minus discordant pairs, Σ_{i<j} sign(a_i - a_j) sign(b_i - b_j).
+    """Count concordant minus discordant pairs, Σ_{i<j} sign(a_i - a_j) sign(b_i - b_j).
 
-    Returns (rows of a, rows of b), filled where the mask `wanted` is true. O(m log m) each.
+    This is the numerator of Kendall's τ. The result is (rows of a, rows of b), and is 0 where the
+    mask `wanted` is false. Each entry takes O(m log m) time.
     """
+    from neurocomp.stats.concordance import LANES, count_concordance  # It imports numba.
+
     depth = 2
     while 64 * LANES**depth < a.order.shape[1]:
         depth += 1
-    return _concordance(a.order, a.below, b.below, wanted, (0,) * depth)
+    return count_concordance(a.order, a.below, b.below, wanted, (0,) * depth)
 
 
-@njit(cache=True, nogil=True)
+@Kernel
 def _find_ties(x: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Compute the fields of a `Ranking` from x and its `argsort`."""
     rows, m = x.shape
     narrow_order = np.empty((rows, m), np.uint32)
     below = np.empty((rows, m), np.uint32)
@@ -76,59 +79,3 @@ def _find_ties(x: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray
                     equal[row, entry] = stop - start
                 start = stop
     return narrow_order, below, equal
-
-
-@njit(cache=True, nogil=True)
-def _concordance(
-    order_a: np.ndarray,
-    below_a: np.ndarray,
-    below_b: np.ndarray,
-    wanted: np.ndarray,
-    levels: tuple[int, ...],
-) -> np.ndarray:
-    """Walk the entries in the order of a, counting the earlier ones that are smaller in b.
-
-    The b-ranks seen so far are bits in 64-bit words. Above them stands a 16-way tree, in which a
-    node counts the bits under its earlier siblings. The length of `levels` is part of its type,
-    so the loops over the tree unroll; unsigned indices spare the checks for negative ones.
-    """
-    u = np.uint64
-    m = order_a.shape[1]
-    width = (m // 64 // LANES + 1) * LANES
-    words = np.empty(width, np.uint64)
-    tree = np.empty((len(levels), width), np.uint32)
-    seen_at = np.empty(m, np.uint32)
-    result = np.zeros(wanted.shape)
-    for i in range(wanted.shape[0]):
-        for j in range(wanted.shape[1]):
-            if not wanted[i, j]:
-                continue
-            order, rank_a, rank_b = order_a[i], below_a[i], below_b[j]
-            words[:] = 0
-            tree[:] = 0
-            seen_at[:] = 0
-            seen = total = 0
-            for k in range(m):
-                entry = order[u(k)]
-                # Entries that tie in a must not count each other, so they are marked late.
-                while seen < rank_a[entry]:
-                    value = rank_b[order[u(seen)]]
-                    bit = u(value) + u(seen_at[value])  # ties in b take the next free bits
-                    seen_at[value] += 1
-                    node = bit // u(64)
-                    words[node] |= u(1) << bit % u(64)
-                    for level in range(len(levels)):
-                        lane = node % u(LANES)
-                        increment_after(tree, u(level * width) + node - lane, np.uint32(lane))
-                        node //= u(LANES)
-                    seen += 1
-                bit = u(rank_b[entry])
-                node = bit // u(64)
-                smaller = popcount(words[node] & ((u(1) << bit % u(64)) - u(1)))
-                for level in range(len(levels)):
-                    smaller += u(tree[level, node])
-                    node //= u(LANES)
-                larger = seen - np.int64(smaller) - np.int64(seen_at[bit])
-                total += int(np.int64(smaller) - larger)
-            result[i, j] = total
-    return result

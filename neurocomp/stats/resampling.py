@@ -7,12 +7,15 @@ import numpy as np
 
 
 def draw_counts(n: int, rng: np.random.Generator) -> np.ndarray:
-    """(n,): how often each item occurs in one sample with replacement."""
+    """Draw one bootstrap sample of n items, and return how often each occurs in it, (n,)."""
     return np.bincount(rng.integers(n, size=n), minlength=n)
 
 
 def draw_folds(counts: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:
-    """(n,): a random fold for each item that occurs, and -1 for the others."""
+    """Deal the items of a bootstrap sample into random folds, so that copies stay together.
+
+    `counts` is (n,), from `draw_counts`. The result is each item's fold, or -1 if it was not drawn.
+    """
     present = rng.permutation(counts.nonzero()[0])
     folds = np.full(len(counts), -1)
     folds[present] = np.arange(len(present)) % n_folds
@@ -65,9 +68,10 @@ def two_factor_dof(
     """
     if n_subjects == 1:
         return np.full_like(total, n_images - 1)
-    own = subjects * n_subjects / (n_subjects - 1)
+    of_subjects = subjects * n_subjects / (n_subjects - 1)
     welch = pooled_dof(
-        [own, total - own], [np.full_like(own, n - 1) for n in (n_subjects, n_images)]
+        [of_subjects, total - of_subjects],
+        [np.full_like(of_subjects, n - 1) for n in (n_subjects, n_images)],
     )
     return np.maximum(np.minimum(welch, 10), min(n_subjects, n_images) - 1)
 
@@ -75,7 +79,7 @@ def two_factor_dof(
 def bootstrap_means(
     values: np.ndarray, rng: np.random.Generator, most: int = 1_000_000
 ) -> np.ndarray:
-    """The mean of every sample with replacement, or of `most` random ones if there are more."""
+    """The mean of every bootstrap sample of `values`, or of `most` at random if there are more."""
     n = len(values)
     if n**n <= most:
         return reduce(np.add.outer, [values] * n).ravel() / n

@@ -10,7 +10,7 @@ _MOST_ENUMERATED = 13  # subjects; beyond this, a test with ties is approximate,
 
 
 def signed_rank_p(values: np.ndarray, alternative: Alternative) -> np.ndarray:
-    """Wilcoxon's test against zero for each row of (tests, subjects)."""
+    """The p of Wilcoxon's signed-rank test against zero, for each row of (tests, subjects)."""
     if values.shape[1] < 2:
         return np.full(len(values), np.nan)
     ordered, p = np.sort(abs(values)), np.ones(len(values))
@@ -45,13 +45,13 @@ def _exact_signed_rank_p(values: np.ndarray, alternative: Alternative) -> float:
 def t_test_p(
     estimate: np.ndarray, error: np.ndarray, dof: np.ndarray, alternative: Alternative
 ) -> np.ndarray:
-    """The p of t = estimate / error against zero."""
+    """The p-value of Student's t test against zero, where `error` is the standard error."""
     t = estimate / np.maximum(error, np.finfo(float).eps)
     return stats.t.sf(t, dof) if alternative == "greater" else 2 * stats.t.sf(np.abs(t), dof)
 
 
 def t_margin(error: np.ndarray, dof: np.ndarray) -> np.ndarray:
-    """Half the width of the 95% interval."""
+    """Half the width of the 95% t interval of an estimate that has this standard error."""
     return stats.t.ppf(0.975, dof) * error
 
 

@@ -5,14 +5,14 @@ from functools import lru_cache
 import numpy as np
 import torch
 
-from neurocomp.data.classes import Split
+from neurocomp.datasets.classes import Split
 from neurocomp.errors import InputError
 from neurocomp.networks.augmentation import draw, transform
 from neurocomp.training.recipes import Recipe
 
 
 class Batches:
-    """This process's share of each batch: `rank` of `n_processes`."""
+    """The training batches by step, cut down to the share of process `rank` of `n_processes`."""
 
     def __init__(
         self, split: Split, recipe: Recipe, device: torch.device, rank: int, n_processes: int
@@ -33,31 +33,37 @@ class Batches:
         self.share = slice(rank * size // n_processes, (rank + 1) * size // n_processes)
 
     def __getitem__(self, step: int) -> tuple[torch.Tensor, torch.Tensor]:
-        """Augmented images and their labels. The copies of an image are neighbours."""
+        """One step's augmented images and their labels. The copies of an image are neighbours."""
         recipe = self.recipe
-        n = recipe.batch_size // recipe.group
-        lap, place = divmod(step, len(self.rows) // n)
+        n_distinct = recipe.batch_size // recipe.group
+        lap, place = divmod(step, len(self.rows) // n_distinct)
         order = _order(len(self.rows), recipe.seed, lap)
-        rows = self.rows[order[place * n : (place + 1) * n]].repeat(recipe.group)[self.share]
+        rows = self.rows[order[place * n_distinct : (place + 1) * n_distinct]].repeat(recipe.group)[
+            self.share
+        ]
         generator = torch.Generator().manual_seed(stream(recipe.seed, step))
         drawn = draw(recipe.transformations, recipe.batch_size, generator)
-        own = {name: values[:, self.share] for name, values in drawn.items()}
-        images = transform(self.split.pixels[rows], own, self.device, recipe.crop)
+        parameters = {name: values[:, self.share] for name, values in drawn.items()}
+        images = transform(self.split.pixels[rows], parameters, self.device, recipe.crop)
         return images, torch.from_numpy(self.split.labels[rows]).to(self.device, torch.long)
 
 
 def subset(labels: np.ndarray, fraction: float) -> np.ndarray:
-    """That fraction of each class: the same for every seed, and within any larger fraction."""
+    """The rows of a random `fraction` of each class, in order.
+
+    They are the same for every seed, and are part of the rows of any larger fraction.
+    """
     order = np.random.default_rng(0).permutation(len(labels))
     classes = (order[labels[order] == label] for label in np.unique(labels))
     return np.sort(np.concatenate([x[: max(1, round(fraction * len(x)))] for x in classes]))
 
 
 def stream(*keys: int) -> int:
-    """A seed for torch, unrelated to that of any other keys."""
+    """Derive a seed for torch from some integers. Different keys give unrelated seeds."""
     return int(np.random.SeedSequence([len(keys), *keys]).generate_state(1)[0])
 
 
 @lru_cache(1)
 def _order(n: int, seed: int, lap: int) -> np.ndarray:
+    """The order in which n images are taken on this pass, or lap, through the training set."""
     return np.random.default_rng([seed, lap]).permutation(n)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from neurocomp.data.images import Images
 from neurocomp.errors import InputError
+from neurocomp.labelled.images import Images
 from neurocomp.networks.architectures import Tapped
 from neurocomp.networks.augmentation import transform
 from neurocomp.networks.devices import seed_generators
@@ -19,25 +19,25 @@ _EDGE = 1e-6  # keeps a logarithm finite
 
 
 def sample_patches(images: Images, recipe: PatchRecipe) -> np.ndarray:
-    """uint8 (patches, side, side, 3), from any image and any place in it alike."""
+    """Cut random patches, uint8 (patches, side, side, 3), from random images."""
     side, rng = recipe.patch, np.random.default_rng(recipe.seed)
     if small := [
         x for x, size in zip(images.labels, images.sizes, strict=True) if min(size) < side
     ]:
         raise InputError(f"The image {small[0]} is smaller than a patch of {side} px.")
-    found = []
+    patches = []
     for k, n in zip(
         *np.unique(rng.integers(len(images), size=recipe.patches), return_counts=True), strict=True
     ):
         windows = np.lib.stride_tricks.sliding_window_view(
             np.asarray(images.picture(k)), (side, side, 3)
         )
-        found.append(windows[*rng.integers(windows.shape[:3], size=(n, 3)).T])
-    return np.concatenate(found)
+        patches.append(windows[*rng.integers(windows.shape[:3], size=(n, 3)).T])
+    return np.concatenate(patches)
 
 
 def sparsity_penalty(target: float, means: torch.Tensor) -> torch.Tensor:
-    """Σ_j KL(ρ ‖ ρ̂_j), for each unit's mean activation ρ̂."""
+    """The penalty Σ_j KL(ρ ‖ ρ̂_j) on units whose mean activations ρ̂ miss the `target` ρ."""
     means = means.clamp(_EDGE, 1 - _EDGE)
     return (
         target * (target / means).log() + (1 - target) * ((1 - target) / (1 - means)).log()
@@ -47,15 +47,16 @@ def sparsity_penalty(target: float, means: torch.Tensor) -> torch.Tensor:
 def train_greedily(
     patches: np.ndarray, recipe: PatchRecipe, device: torch.device, progress: Progress
 ) -> tuple[Tapped, list[float]]:
-    """The network, and each epoch's squared error, layer after layer. It seeds torch's generator.
+    """Train each layer in turn on the output of the one below. This seeds torch's generator.
 
     Adam descends the layer's own loss + λ/2 Σ |W|² + β Σ KL, at a rate that falls linearly to 0.
+    Returns the network, and the squared error of each epoch, layer after layer.
     """
     seed_generators(stream(recipe.seed), device)
     network = unsupervised(recipe.architecture, recipe.patch, recipe.units).to(device)
     size, errors = recipe.batch_size, []
     with torch.no_grad():
-        x = torch.cat(
+        inputs = torch.cat(
             [
                 network[0](transform(patches[k : k + size], {}, device))
                 for k in range(0, len(patches), size)
@@ -64,19 +65,19 @@ def train_greedily(
     for name in network.taps:
         layer: Any = network.get_submodule(name)
         with torch.no_grad():
-            layer.begin(x, recipe.sparsity)
+            layer.begin(inputs, recipe.sparsity)
         weights, biases = (
             [p for p in layer.parameters() if (p.ndim > 1) == kind] for kind in (True, False)
         )
         groups: Any = [{"params": weights, "weight_decay": recipe.weight_decay}, {"params": biases}]
         optimizer = torch.optim.Adam(groups, recipe.learning_rate, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(
-            optimizer, 1, 0, recipe.epochs * (len(x) // size)
+            optimizer, 1, 0, recipe.epochs * (len(inputs) // size)
         )
         for epoch in range(recipe.epochs):
-            batches, total = torch.randperm(len(x)).split(size)[: len(x) // size], 0.0
+            batches, total = torch.randperm(len(inputs)).split(size)[: len(inputs) // size], 0.0
             for rows in batches:
-                loss, error, means = layer.learn(x[rows])
+                loss, error, means = layer.learn(inputs[rows])
                 if recipe.sparsity:
                     loss = loss + recipe.sparsity_weight * sparsity_penalty(recipe.sparsity, means)
                 optimizer.zero_grad()
@@ -84,10 +85,10 @@ def train_greedily(
                 optimizer.step()
                 schedule.step()
                 total += error.item()
-            if not total / len(batches) < 100 * x[0].numel():  # NaN too
+            if not total / len(batches) < 100 * inputs[0].numel():  # NaN too
                 raise InputError(f"Training diverged in {name}. Lower --learning-rate.")
             errors.append(total / len(batches))
             progress(f"Training {name}", epoch + 1, recipe.epochs)
         with torch.no_grad():
-            x = torch.cat([*map(layer, x.split(size))])
+            inputs = torch.cat([*map(layer, inputs.split(size))])
     return network, errors

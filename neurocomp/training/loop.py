@@ -9,13 +9,13 @@ import torch
 from safetensors.torch import load_file
 from torch import nn
 
-from neurocomp.data.classes import Split
-from neurocomp.data.tensor_files import write_tensors
+from neurocomp.datasets.classes import Split
 from neurocomp.errors import InputError, is_out_of_memory
 from neurocomp.networks.architectures import ARCHITECTURES
 from neurocomp.networks.augmentation import draw, transform
 from neurocomp.networks.devices import seed_generators
 from neurocomp.progress import Progress
+from neurocomp.storage.tensor_files import write_tensors
 from neurocomp.training.batches import Batches, stream
 from neurocomp.training.objectives import Objective
 from neurocomp.training.optimizers import Optimizer
@@ -27,7 +27,10 @@ CHECKPOINT_SECONDS = 120
 
 
 class Trainer:
-    """Build and use it within `repeatable_training`: it seeds torch's own generator."""
+    """A network with its objective and optimiser, which trains and tests it.
+
+    Build and use it within `repeatable_training`, because it seeds torch's own generator.
+    """
 
     def __init__(
         self,
@@ -39,9 +42,8 @@ class Trainer:
     ) -> None:
         self.recipe, self.processes = recipe, processes
         seed_generators(stream(recipe.seed), processes.device)
-        self.network = ARCHITECTURES[recipe.architecture](
-            n_classes, recipe.dropout * recipe.regularize
-        )
+        dropout = recipe.dropout if recipe.regularize else 0.0
+        self.network = ARCHITECTURES[recipe.architecture](n_classes, dropout)
         self.network.to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.objective: nn.Module = Objective(self.network, recipe)
         if processes.n > 1:
@@ -55,7 +57,10 @@ class Trainer:
         )
 
     def step(self, images: torch.Tensor, labels: torch.Tensor, done: float) -> torch.Tensor:
-        """One update. Returns the batch's loss and accuracy."""
+        """Update the weights on one batch, and return its loss and accuracy as a tensor (2,).
+
+        `done` is the fraction of the run that has passed, which sets the learning rate.
+        """
         with self.autocast:
             loss, logits = self.objective(
                 images.contiguous(memory_format=torch.channels_last), labels
@@ -65,7 +70,10 @@ class Trainer:
         return torch.stack([loss.detach(), (logits.argmax(dim=1) == labels).float().mean()])
 
     def fit(self, batches: Batches, state: State, path: Path, progress: Progress) -> None:
-        """Train from `state` to the end. It is updated, and saved with all else to `path`."""
+        """Train from `state` to the end of the run, keeping `state` up to date.
+
+        A checkpoint is saved to `path` after each epoch, and every CHECKPOINT_SECONDS within one.
+        """
         processes, per_epoch = self.processes, batches.steps_per_epoch
         n_steps, clock = self.recipe.epochs * per_epoch, time.monotonic()
         if state.step:
@@ -79,14 +87,14 @@ class Trainer:
             dropout_seed = stream(self.recipe.seed, step, processes.rank)
             seed_generators(dropout_seed, processes.device)
             try:
-                found = self.step(*batches[step], step / n_steps)
+                scores = self.step(*batches[step], step / n_steps)
             except RuntimeError as error:
                 if not is_out_of_memory(error):
                     raise
                 if step == 0:  # Nothing is learnt yet, so free the folder for a smaller batch.
                     path.unlink(missing_ok=True)
                 raise InputError("A batch does not fit in memory. Lower --batch-size.") from error
-            loss, accuracy = (processes.total(found) / processes.n).tolist()
+            loss, accuracy = (processes.total(scores) / processes.n).tolist()
             self._require_finite(loss, step, path)
             if not place:
                 state.history.append([0, 0])
@@ -98,7 +106,11 @@ class Trainer:
                 self._save(path, state)
 
     def test(self, split: Split, n_views: int, progress: Progress) -> tuple[float, float]:
-        """Top-1 and top-5 accuracy of the mean posterior over light views; with 0, the image's."""
+        """The top-1 and top-5 accuracy on a split, as fractions.
+
+        Each image's posterior is averaged over `n_views` lightly augmented views. With 0, the image
+        is not augmented.
+        """
         processes, size = self.processes, self.recipe.batch_size
         for buffer in self.network.buffers() if processes.n > 1 else ():
             torch.distributed.broadcast(buffer, 0)  # the statistics that are saved

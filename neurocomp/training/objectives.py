@@ -11,9 +11,11 @@ from neurocomp.training.recipes import Recipe
 
 
 def pair_weights(groups: torch.Tensor) -> torch.Tensor:
-    """(images, images): 1 / (groups · |S|²) for two images of a group S, and 0 for others.
+    """Weights (images, images) that average over the pairs within each group of images.
 
-    The thesis prints a sum over groups. Only their mean is independent of the batch's size.
+    `groups` gives each image's group. Two images of a group S get 1 / (number of groups · |S|²),
+    and other pairs get 0. The thesis prints a sum over groups, but only their mean is independent
+    of the batch's size.
     """
     same = (groups[:, None] == groups).float()
     weights = same / same.sum(dim=1) ** 2
@@ -21,9 +23,10 @@ def pair_weights(groups: torch.Tensor) -> torch.Tensor:
 
 
 def invariance_loss(activations: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-    """Eq. 6.3 and 6.5: the weighted squared distance of pairs, over the mean of all pairs.
+    """The weighted squared distance between activations, over its mean (Eq. 6.3 and 6.5).
 
-    `weights` is (images, images). The copies of each image are neighbours in `activations`.
+    `activations` is (images · copies, ...), with the copies of each image next to each other.
+    `weights` is (images, images), from `pair_weights`.
     """
     if activations.ndim == 4:
         activations = activations.permute(0, 2, 3, 1)  # as they are stored
@@ -33,7 +36,7 @@ def invariance_loss(activations: torch.Tensor, weights: torch.Tensor) -> torch.T
 
 
 def layer_weights(n_layers: int) -> torch.Tensor:
-    """They sum to 1, and grow exponentially, so that the last is 10 times the first."""
+    """Each layer's weight in the loss. They sum to 1 and grow exponentially, tenfold in all."""
     weights = torch.logspace(0, 1, n_layers)
     return weights / weights.sum()
 
@@ -48,7 +51,7 @@ class Objective(nn.Module):
         self.layers = dict(zip(taps, layer_weights(len(taps)).tolist(), strict=True))
 
     def forward(self, x: torch.Tensor, labels: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        """The loss, and the logits. The copies of an image must be neighbours."""
+        """Run a batch, and return its loss and its logits. An image's copies must be neighbours."""
         recipe, losses = self.recipe, []
         classes = labels[:: recipe.group]
         pairs = recipe.invariance * pair_weights(torch.arange(len(classes), device=x.device))
@@ -61,9 +64,10 @@ class Objective(nn.Module):
 
 
 class _Products(torch.autograd.Function):
-    """Of (images, copies, D): each image's mean |x|², and the products of the images' means.
+    """From x, (images, copies, D): each image's mean |x|², and the products of the images' means.
 
-    This spares the products of all copies, and the temporaries that autograd would keep.
+    Its own gradient spares the products of all copies, and the temporaries that autograd would
+    keep.
     """
 
     @staticmethod
@@ -77,5 +81,5 @@ class _Products(torch.autograd.Function):
     def backward(ctx: Any, of_squares: torch.Tensor, of_products: torch.Tensor) -> torch.Tensor:
         x, sums = ctx.saved_tensors
         shared = ((of_products + of_products.T) / x.shape[1] ** 2).to(x.dtype) @ sums
-        own = (2 * of_squares / x.shape[1]).to(x.dtype)
-        return (x * own[:, None, None]).add_(shared[:, None])
+        scale = (2 * of_squares / x.shape[1]).to(x.dtype)
+        return (x * scale[:, None, None]).add_(shared[:, None])

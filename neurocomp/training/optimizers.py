@@ -9,10 +9,11 @@ from neurocomp.training.recipes import Recipe
 
 
 class Optimizer:
-    """One or two of torch's, whose state is plain named tensors. Only kernels are decayed."""
+    """SGD, or Muon together with AdamW, behind one interface. Only kernels get weight decay."""
 
     def __init__(self, network: nn.Module, recipe: Recipe) -> None:
-        decay, rate = recipe.weight_decay * recipe.regularize, recipe.learning_rate
+        decay = recipe.weight_decay if recipe.regularize else 0.0
+        rate = recipe.learning_rate
         self.recipe, self.parameters = recipe, [*network.parameters()]
         kernels = [p for p in self.parameters if p.ndim > 1]
         scalars = [p for p in self.parameters if p.ndim == 1]
@@ -43,24 +44,26 @@ class Optimizer:
             parameter.grad = None
 
     def state(self) -> dict[str, torch.Tensor]:
+        """The optimisers' state, such as momentum, as named tensors for a checkpoint."""
         return {
             f"{k}.{parameter}.{name}": values
             for k, part in enumerate(self.parts)
-            for parameter, own in part.state_dict()["state"].items()
-            for name, values in own.items()
+            for parameter, tensors in part.state_dict()["state"].items()
+            for name, values in tensors.items()
         }
 
     def restore(self, state: dict[str, torch.Tensor]) -> None:
+        """Take up the state that `state` returned."""
         saved = [part.state_dict() for part in self.parts]
         for key, values in state.items():
             k, parameter, name = key.split(".")
             if values.ndim == 4:  # as its parameter is laid out, so that sums round alike
                 values = values.contiguous(memory_format=torch.channels_last)
             saved[int(k)]["state"].setdefault(int(parameter), {})[name] = values
-        for part, own in zip(self.parts, saved, strict=True):
-            part.load_state_dict(own)
+        for part, state_dict in zip(self.parts, saved, strict=True):
+            part.load_state_dict(state_dict)
 
 
 def _as_matrix(kernel: torch.Tensor) -> torch.Tensor:
-    """A view of a kernel that is stored with its channels last."""
+    """View a kernel, stored with its channels last, as a matrix (output channels, the rest)."""
     return kernel.movedim(1, -1).view(len(kernel), -1)

@@ -16,17 +16,20 @@ _PATIENCE = timedelta(hours=12)  # one process may be decoding ImageNet
 
 @dataclass(frozen=True)
 class Processes:
+    """The `n` processes that train together, as the one with this `rank` and `device` sees them."""
+
     rank: int
     n: int
     device: torch.device
 
     def total(self, values: torch.Tensor) -> torch.Tensor:
-        """The sum over the processes, in each."""
+        """Sum a tensor over all processes, in place, and give each process the sum."""
         if self.n > 1:
             distributed.all_reduce(values)
         return values
 
     def wait(self) -> None:
+        """Wait until every process has reached this call."""
         self.total(torch.zeros(1, device=self.device)).item()
 
     @contextmanager
@@ -42,6 +45,7 @@ class Processes:
 
 @contextmanager
 def join(device_name: str) -> Iterator[Processes]:
+    """Within the block, work together with the processes that `torchrun` started, if any."""
     device, n = pick_device(device_name), int(os.environ.get("WORLD_SIZE", 1))
     if n == 1 or not distributed.is_torchelastic_launched():
         yield Processes(0, 1, device)
@@ -56,7 +60,7 @@ def join(device_name: str) -> Iterator[Processes]:
 
 
 def has_bf16(device: torch.device) -> bool:
-    """Whether the hardware has instructions for it. Emulated, it is slower than fp32."""
+    """Whether the hardware has instructions for bfloat16. Emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     abilities = torch.cpu.get_capabilities()

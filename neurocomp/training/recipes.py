@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from neurocomp.data import catalogue
+from neurocomp.datasets import catalogue
 from neurocomp.errors import InputError, about, choose, listing
 
 LIGHT = ("flip", "shift", "crop")
@@ -31,16 +31,18 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     batch_size: Annotated[int, Meta(ge=2)]
     optimizer: Literal["sgd", "muon"] = "sgd"
     learning_rate: Annotated[float, Meta(gt=0, le=1e6)]
-    milestones: tuple[float, ...] = ()  # epochs; without any, the rate falls linearly to 0
-    decay: _Share = 0.1  # at each milestone
+    # epochs after which the rate drops; with none it falls linearly
+    milestones: tuple[float, ...] = ()
+    decay: _Share = 0.1  # the factor on the learning rate at each milestone
     augmentation: str = "heavier"
-    without: tuple[str, ...] = ()
-    regularize: bool = False  # whether the next two apply
+    without: tuple[str, ...] = ()  # transformations that are left out of the augmentation
+    regularize: bool = False  # whether `weight_decay` and `dropout` apply
     weight_decay: _Share = 0
     dropout: Annotated[float, Meta(ge=0, lt=1)] = 0
     invariance: _Share = 0  # α of Eq. 6.4 and 6.6
     class_invariance: _Share = 0  # β of Eq. 6.6
-    copies: _Count = 8  # M, which applies with α above 0
+    copies: _Count = 8  # M: the augmented copies of each image in a batch, if α is above 0
+    # the share of the training images that is used
     fraction: Annotated[float, Meta(gt=0, le=1)] = 1
     image_size: tuple[_Side, _Side] | None = None  # height and width
     crop: _Side | None = None
@@ -48,17 +50,18 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
     @property
     def transformations(self) -> tuple[str, ...]:
+        """The names of the transformations that augment each training image."""
         names = (name for name in SCHEMES[self.augmentation] if name != "crop" or self.crop)
         return tuple(name for name in names if name not in self.without)
 
     @property
     def group(self) -> int:
-        """The copies of each image in a batch."""
+        """How many copies of each image a batch holds."""
         return self.copies if self.invariance else 1
 
     @property
     def cross_entropy(self) -> float:
-        """Its weight in the objective."""
+        """The weight of cross-entropy in the objective: what the invariance terms leave of 1."""
         return round(1 - self.invariance - self.class_invariance, 9)
 
     def rate(self, done: float) -> float:
@@ -69,13 +72,13 @@ class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tr
 
 
 class PatchRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The same for Goodfellow et al.'s networks. docs/invariance.md explains each field."""
+    """The fields of a recipe for Goodfellow et al.'s networks. docs/invariance.md explains each."""
 
     description: str = ""
     architecture: Literal["sae", "cdbn"]
     patch: Annotated[int, Meta(ge=8, le=128)]  # pixels
     patches: Annotated[int, Meta(ge=2, le=1_000_000)]
-    units: Annotated[tuple[_Count, ...], Meta(min_length=1)]  # of each layer
+    units: Annotated[tuple[_Count, ...], Meta(min_length=1)]  # how many each layer has
     epochs: _Count  # for each layer
     batch_size: Annotated[int, Meta(ge=2)]
     learning_rate: Annotated[float, Meta(gt=0, le=1e6)]
@@ -86,13 +89,14 @@ class PatchRecipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
 
 
 def settings_of(recipe: Recipe | PatchRecipe) -> dict[str, Any]:
+    """A recipe's fields as plain values, without the description, which affects nothing."""
     return {name: x for name, x in msgspec.to_builtins(recipe).items() if name != "description"}
 
 
 def load_recipe(source: str | os.PathLike[str], **changes: Any) -> Recipe | PatchRecipe:
-    """One of the catalogue's, or a TOML file, with the `changes` that are not None.
+    """Load a recipe by its name or from a TOML file, and apply the `changes` that are not None.
 
-    Milestones keep their place in a run that is made shorter or longer.
+    Milestones keep their relative place in a run that is made shorter or longer.
     """
     known, path = catalogue.recipes(), Path(source).expanduser()
     if path.suffix.lower() != ".toml":
@@ -132,6 +136,7 @@ def load_recipe(source: str | os.PathLike[str], **changes: Any) -> Recipe | Patc
 
 
 def _for_patches(written: PatchRecipe, changes: dict[str, Any]) -> PatchRecipe:
+    """Apply `changes` to a patch recipe and check it. `depth` keeps only the first layers."""
     if not 1 <= (depth := changes.pop("depth", len(written.units))) <= len(written.units):
         raise InputError(f"depth must be 1 to {len(written.units)}, not {depth}.")
     _require_fields(changes, PatchRecipe)

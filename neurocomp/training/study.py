@@ -12,9 +12,11 @@ MIN_PAIRS = 5  # with fewer, a percentile interval is little more than their ran
 
 @dataclass(frozen=True, order=True)
 class Run:
+    """The settings that identify one training run of the study."""
+
     architecture: str
     data: str
-    fraction: float
+    fraction: float  # the share of the training images that it used
     seed: str
     augmentation: str
     regularize: bool
@@ -24,40 +26,51 @@ class Run:
         words = self.architecture, self.data, f"{self.fraction:.0%}", self.augmentation, side
         return " ".join(filter(None, [*words, self.seed and f"seed {self.seed}"]))
 
-    def bare(self) -> "Run":
+    def bare(self) -> Run:
+        """The same run with neither augmentation nor explicit regularisation."""
         return replace(self, augmentation="none", regularize=False)
 
-    def with_all_data(self) -> "Run":
+    def with_all_data(self) -> Run:
+        """The same run on all training images."""
         return replace(self, fraction=1)
 
-    def at_usual_depth(self) -> "Run":
+    def at_usual_depth(self) -> Run:
+        """The same run with the architecture that is neither shallower nor deeper."""
         usual = self.architecture.removesuffix("-shallower").removesuffix("-deeper")
         return replace(self, architecture=usual)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
+    """One run's accuracy, compared with that of its baseline run."""
+
     run: Run
     baseline_run: Run
-    accuracy: float  # percent, as are the next two
-    baseline: float
-    value: float
+    accuracy: float  # percent
+    baseline: float  # the baseline run's accuracy, in percent
+    value: float  # the analysis's measure of the two, in percent
 
 
 @dataclass(frozen=True, kw_only=True)
 class Analysis:
+    """One comparison of runs with and without explicit regularisation, and its bootstrap test."""
+
     name: str
     measure: str
     points: list[Point]
-    differences: list[float]  # of each pair: without explicit regularisation, minus with it
+    # for each pair of runs: the value without regularisation minus with it
+    differences: list[float]
     mean_difference: float
     ci: tuple[float, float]  # 95%, by the percentile bootstrap; NaN with under MIN_PAIRS
     p: float
-    means: np.ndarray = field(repr=False)  # of the bootstrap samples
+    means: np.ndarray = field(repr=False)  # the mean difference in each bootstrap sample
 
 
 def analyse(accuracies: Mapping[Run, float], seed: int) -> list[Analysis]:
-    """Those of the chapter's three analyses that the runs hold a pair for."""
+    """Run the chapter's three analyses on each run's accuracy, which is in percent.
+
+    An analysis is left out unless it has a pair of runs that differ only in regularisation.
+    """
 
     def improvement(accuracy: float, baseline: float) -> float:
         return 100 * (accuracy - baseline) / accuracy  # as under the thesis's figure 4.3
@@ -75,8 +88,8 @@ def analyse(accuracies: Mapping[Run, float], seed: int) -> list[Analysis]:
             retained,
         ),
     ]
-    found = (_analysis(accuracies, *plan, np.random.default_rng(seed)) for plan in plans)
-    return [analysis for analysis in found if analysis]
+    analyses = (_analysis(accuracies, *plan, np.random.default_rng(seed)) for plan in plans)
+    return [analysis for analysis in analyses if analysis]
 
 
 def _analysis(
@@ -91,11 +104,11 @@ def _analysis(
         run: Point(
             run=run,
             baseline_run=baseline_of(run),
-            accuracy=own,
+            accuracy=accuracy,
             baseline=baseline,
-            value=value(own, baseline),
+            value=value(accuracy, baseline),
         )
-        for run, own in sorted(accuracies.items())
+        for run, accuracy in sorted(accuracies.items())
         if baseline_of(run) != run and (baseline := accuracies.get(baseline_of(run)))
     }
     differences = [

@@ -1,0 +1,1 @@
+"""One folder a command: its options, its steps and its result. docs/development.md adds one."""

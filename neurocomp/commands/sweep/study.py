@@ -1,0 +1,167 @@
+"""A sweep's TOML file. Its keys are the options of `rsa` and `train`, and a list is an axis."""
+
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from neurocomp.commands.rsa import RSAOptions
+from neurocomp.commands.train import TrainOptions
+from neurocomp.commands.train.steps import recipe_of
+from neurocomp.datasets.choosing import dataset_entry
+from neurocomp.datasets.classes import CIFAR
+from neurocomp.datasets.rdms import DEFAULT_DATASET
+from neurocomp.errors import InputError, about, choose
+from neurocomp.formats.tables.reading import read_text
+from neurocomp.labelled.sources import as_list
+from neurocomp.options.declaring import declarations
+from neurocomp.training.recipes import PatchRecipe, Recipe
+
+MAX_MODELS = 2000
+
+
+_NO_KEYS = ("out", "progress")  # These options belong to the sweep as a whole.
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The table [rsa]: its axes, and the options that hold throughout."""
+
+    options: RSAOptions
+    models: list[str]
+    datasets: list[str]
+    rois: list[str]
+    brain_by_region: dict[str, list[str]]  # the table [rsa.brain]
+
+    def regions(self, notes: list[str]) -> Iterator[tuple[RSAOptions, str | None]]:
+        """Each analysis's options, and its name in [rsa.brain]. `notes` gets what is skipped."""
+        if self.options.brain or self.options.responses:
+            for name, area in product(self.datasets or [""], self.rois or [""]):
+                yield replace(self.options, dataset=name or None, roi=area or None), None
+            return
+        entries = dict(
+            map(dataset_entry, self.datasets or ([] if self.brain_by_region else [DEFAULT_DATASET]))
+        )
+        if self.rois and not entries:
+            raise InputError(
+                "`roi` goes with `dataset`. Your own regions are those of [rsa.brain]."
+            )
+        known = dict.fromkeys(roi for entry in entries.values() for roi in entry.rois)
+        rois = dict.fromkeys(choose("ROI of these data sets", x, known) for x in self.rois)
+        # Beside [rsa.brain], the images and the axis are those of the lab's own data alone.
+        public = (
+            replace(self.options, images=None, brain_axis=None)
+            if self.brain_by_region
+            else self.options
+        )
+        for dataset, entry in entries.items():
+            for roi in rois or [next(iter(entry.rois))]:
+                if roi in entry.rois:
+                    yield replace(public, dataset=dataset, roi=roi), None
+                else:
+                    notes.append(f"{dataset} has no {roi}.")
+        for roi, files in self.brain_by_region.items():
+            if not files:
+                raise InputError(f"[rsa.brain] lists no file for {roi}.")
+            yield replace(self.options, brain=files), roi
+
+
+@dataclass(frozen=True)
+class PlannedRun:
+    """One point of the table [train]."""
+
+    model: str  # the name that its seeds share
+    keys: dict[str, Any]  # the options that the file sets
+    options: TrainOptions
+    recipe: Recipe | PatchRecipe
+
+    @property
+    def name(self) -> str:
+        """The run's folder within `runs`."""
+        return f"{self.model}/seed{self.recipe.seed}"
+
+
+def read_study(path: Path) -> tuple[Grid | None, list[PlannedRun]]:
+    """The study's grid of scores and its training runs. Its paths count from the file's folder."""
+
+    def located(name: Any) -> str:
+        return str(path.resolve().parent / Path(str(name)).expanduser())
+
+    with about(path):
+        try:
+            tables = _keyed(tomllib.loads(read_text(path)), ["rsa", "train"])
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(str(error)) from error
+        if not tables or not all(isinstance(x, dict) for x in tables.values()):
+            raise InputError("It needs a table [rsa], [train] or both.")
+        runs = _runs(tables["train"], located) if "train" in tables else []
+        grid = _grid(tables["rsa"], located) if "rsa" in tables else None
+        if (
+            grid
+            and not 1 <= len(grid.models + runs + as_list(grid.options.model_rdms)) <= MAX_MODELS
+        ):
+            raise InputError(f"[rsa] takes 1 to {MAX_MODELS:,} models, from `model` and [train].")
+    return grid, runs
+
+
+def _grid(table: dict[str, Any], located: Callable[[Any], str]) -> Grid:
+    def paths(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: paths(x) for key, x in value.items()}
+        return [*map(paths, value)] if isinstance(value, list) else located(value)
+
+    declared = declarations(RSAOptions)
+    keys = _keyed(table, [name for name in declared if name not in _NO_KEYS])
+    models, datasets, rois = (
+        [*map(str, as_list(keys.pop(x, None)))] for x in ("model", "dataset", "roi")
+    )
+    keys = {name: paths(x) if declared[name].takes_paths else x for name, x in keys.items()}
+    by_region = keys.pop("brain") if isinstance(keys.get("brain"), dict) else {}
+    if by_region and "responses" in keys:
+        raise InputError("Give either [rsa.brain], which is RDMs, or `responses`.")
+    models = [located(x) if re.match(r"[^:]*/", x) else x for x in dict.fromkeys(models)]
+    return Grid(
+        RSAOptions(**keys), models, datasets, rois, {k: as_list(x) for k, x in by_region.items()}
+    )
+
+
+def _keyed(table: dict[str, Any], keys: Any) -> dict[str, Any]:
+    """The table under the usual spelling of its keys, each of which must be one of `keys`."""
+    names = [choose("key", key.replace("-", "_"), keys) for key in table]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"It has the key {twice[0]} twice, in two spellings. Keep one.")
+    return dict(zip(names, table.values(), strict=True))
+
+
+def _runs(table: dict[str, Any], located: Callable[[Any], str]) -> list[PlannedRun]:
+    names = [name for name in declarations(TrainOptions) if name not in _NO_KEYS]
+    axes = {key: as_list(values) for key, values in _keyed(table, names).items()}
+    varied = [key for key, values in axes.items() if values[1:] and key not in ("recipe", "seed")]
+    runs: dict[str, PlannedRun] = {}
+    for values in product(*axes.values()):
+        keys = dict(zip(axes, values, strict=True))
+        recipe = str(keys.get("recipe", TrainOptions.recipe))
+        words = [Path(recipe).stem, *(f"{key}={_word(keys[key])}" for key in varied)]
+        keys["recipe"] = located(recipe) if recipe.lower().endswith(".toml") else recipe
+        if "data" in keys and str(keys["data"]).casefold() not in CIFAR:
+            keys["data"] = located(keys["data"])
+            if not Path(keys["data"]).is_dir():
+                raise InputError(f"There is no folder {keys['data']}.")
+        with about(model := ",".join(words)):
+            run = PlannedRun(model, keys, options := TrainOptions(**keys), recipe_of(options))
+        if runs.setdefault(run.name, run) is not run:
+            raise InputError(f"Two runs would be named {run.name}. A list holds each value once.")
+        if len(runs) > MAX_MODELS:
+            raise InputError(f"[train] takes {MAX_MODELS:,} runs at most.")
+    if not runs:
+        raise InputError("A list in [train] is empty, which leaves no run.")
+    return [*runs.values()]
+
+
+def _word(value: Any) -> str:
+    """A value as a part of a folder's name."""
+    text = "+".join(Path(str(x)).name for x in as_list(value)).lower() or "nothing"
+    return re.sub(r"[^\w.+-]", "_", text)

@@ -1,1 +1,0 @@
-"""The catalogue and its downloads, readers and writers, labelled data, and the cache."""

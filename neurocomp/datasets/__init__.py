@@ -1,0 +1,1 @@
+"""The catalogue, its downloads, and the built-in data sets."""

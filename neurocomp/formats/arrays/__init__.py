@@ -1,0 +1,1 @@
+"""The arrays of MAT, NPY, NPZ and HDF5 files."""

@@ -1,0 +1,1 @@
+"""BOLD runs, with their timing, events, confounds and apertures."""

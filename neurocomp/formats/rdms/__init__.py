@@ -1,0 +1,1 @@
+"""Files of RDMs. Start from `reading.load_rdms`."""

@@ -1,0 +1,1 @@
+"""Files of responses, sorted by subject, and the conditions of their rows."""

@@ -1,0 +1,1 @@
+"""Brain images: volumes, surfaces and masks."""

@@ -1,0 +1,1 @@
+"""Networks, maps and files of RDMs, as named models."""

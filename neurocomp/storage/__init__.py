@@ -1,0 +1,1 @@
+"""Files on disk: safe writes, the cache, records, result folders, and decoded pixels."""
