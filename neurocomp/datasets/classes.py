@@ -11,6 +11,7 @@ from PIL import Image
 
 from neurocomp.errors import InputError, listing
 from neurocomp.formats.tables.reading import read_text
+from neurocomp.grouping import grouped
 from neurocomp.labelled.images import (
     SUFFIXES,
     Images,
@@ -84,9 +85,8 @@ def load_classes(
             "The folder has no labelled test images, so every tenth of each class was held out."
         )
     elif (table := folder / "val/val_annotations.txt").is_file():  # Tiny ImageNet
-        test = {}
-        for file, name, *_ in map(str.split, read_text(table).splitlines()):
-            test.setdefault(name, []).append(table.with_name("images") / file)
+        rows = map(str.split, read_text(table).splitlines())
+        test = grouped((name, table.with_name("images") / file) for file, name, *_ in rows)
     else:
         test = _by_class(held_out)
     if len(training) < 2 or not all(training.values()):

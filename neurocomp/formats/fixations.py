@@ -1,7 +1,6 @@
 """Where people looked: from a table with a row a fixation, or from OSIE's MAT file."""
 
 import os
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from neurocomp.errors import InputError, about, listing
 from neurocomp.formats.arrays.reading import is_table_file, read_variables, split_name
 from neurocomp.formats.tables.columns import read_columns
 from neurocomp.formats.tables.reading import is_frame
+from neurocomp.grouping import grouped
 from neurocomp.labelled.alignment import label_key, label_keys, positions
 from neurocomp.labelled.images import Images
 
@@ -40,9 +40,7 @@ def _from_table(source: Any) -> dict[str, np.ndarray]:
     points, labels = columns.numbers(["x", "y"]).T, columns.text("image")
     if "" in labels:
         raise InputError(f"{labels.count('')} fixations name no image. Fill in every row.")
-    keys, rows = {label: label_key(label) for label in set(labels)}, defaultdict(list)
-    for row, label in enumerate(labels):
-        rows[keys[label]].append(row)
+    rows = grouped((label_key(label), row) for row, label in enumerate(labels))
     return {key: points[its_rows] for key, its_rows in rows.items()}
 
 

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 
 from neurocomp.errors import InputError, listing
+from neurocomp.grouping import grouped
 
 _HIGH_PASS = 1 / 128  # Hz
 _STEPS = 200  # samples of the haemodynamic response function (HRF) in a second
@@ -61,11 +62,8 @@ def typical_durations(durations: np.ndarray, conditions: Sequence[str]) -> dict[
 
     A condition whose events all last 0 s gets 0.
     """
-    lasting: dict[str, list[float]] = {name: [] for name in conditions}
-    for name, duration in zip(conditions, durations, strict=True):
-        if duration > 0:
-            lasting[name].append(duration)
-    return {name: float(np.median(seconds or 0)) for name, seconds in lasting.items()}
+    lasting = grouped((name, x) for name, x in zip(conditions, durations, strict=True) if x > 0)
+    return {name: float(np.median(lasting.get(name, 0))) for name in dict.fromkeys(conditions)}
 
 
 def _responses(lags: np.ndarray, durations: np.ndarray, typical: float, hrf: str) -> np.ndarray:

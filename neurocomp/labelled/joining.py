@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from neurocomp.errors import InputError, listing
+from neurocomp.grouping import grouped
 from neurocomp.labelled.identity import Identity
 from neurocomp.labelled.people import code_in, words_of
 from neurocomp.labelled.sources import Source
@@ -40,9 +41,7 @@ def join(
     # A field can tell the partners apart only if the data state it too.
     fields = [x for x in FIELDS if _is_stated(x, data) and _is_stated(x, partners)]
     chosen: dict[Source, Source] = {}
-    groups: dict[tuple[Source, ...], list[Source]] = {}
-    for source in data:
-        groups.setdefault(_candidates(source, partners, fields, binding, option), []).append(source)
+    groups = grouped((_candidates(x, partners, fields, binding, option), x) for x in data)
     for candidates, sources in groups.items():
         chosen |= _paired(sources, candidates, option, shared, what)
     if unused := [x.name for x in partners if x not in chosen.values()]:
@@ -102,9 +101,7 @@ def _paired(
 
     A lone partner may be shared. Otherwise there must be one for each source, or for each person.
     """
-    by_owner: dict[str, list[Source]] = {}
-    for source in sources:
-        by_owner.setdefault(source.owner()[0], []).append(source)
+    by_owner = grouped((source.owner()[0], source) for source in sources)
     units = [[source] for source in sources]
     if what == "subject" and len(partners) != len(sources):
         units = [*by_owner.values()]

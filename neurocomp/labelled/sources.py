@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from neurocomp.errors import about
+from neurocomp.grouping import grouped
 from neurocomp.labelled.identity import Identity, stem_of, without_entities
 
 
@@ -70,11 +71,8 @@ def as_list(option: Any) -> list[Any]:
 
 def bundled(sources: Sequence[Source], key: Callable[[Source], Hashable]) -> list[Source]:
     """Merge sources that have the same `key`. A merged source's value is the tuple of theirs."""
-    groups: dict[Hashable, list[Source]] = {}
-    for source in sources:
-        groups.setdefault(key(source), []).append(source)
     bundles = []
-    for first, *others in groups.values():
+    for first, *others in grouped((key(source), source) for source in sources).values():
         value = tuple(x.value for x in (first, *others)) if others else first.value
         bundles.append(replace(first, value=value, identity=shared_identity([first, *others])))
     return bundles

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from neurocomp.grouping import grouped
+
 _DIRECTIONS = 32  # in which the edge of the mapped field is found
 
 
@@ -88,7 +90,5 @@ def _outer_products(frame: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
 
 def _equal_rows(frame: np.ndarray) -> list[list[int]]:
     """The indices of the rows that are not empty, grouped by their content."""
-    groups: dict[bytes, list[int]] = {}
-    for k in np.flatnonzero(frame.any(axis=1)).tolist():
-        groups.setdefault(frame[k].tobytes(), []).append(k)
-    return list(groups.values())
+    filled = np.flatnonzero(frame.any(axis=1)).tolist()
+    return list(grouped((frame[k].tobytes(), k) for k in filled).values())

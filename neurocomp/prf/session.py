@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from scipy.linalg import orth
 
+from neurocomp.grouping import grouped
 from neurocomp.prf.hrf import HRF, convolution, drift
 from neurocomp.prf.mapping import Stimulus
 
@@ -86,9 +87,7 @@ class Session:
     def __init__(
         self, stimulus: Stimulus, runs: Sequence[MappingRun], chosen: Sequence[int]
     ) -> None:
-        groups: dict[tuple[bytes, float], list[int]] = {}
-        for k in chosen:
-            groups.setdefault((stimulus.sequences[k].tobytes(), runs[k].start_time), []).append(k)
+        groups = grouped(((stimulus.sequences[k].tobytes(), runs[k].start_time), k) for k in chosen)
         self.stimulus, self.groups = stimulus, list(groups.values())
         self._repeats = [
             _Repeats(stimulus, stimulus.sequences[group[0]], [runs[k] for k in group])

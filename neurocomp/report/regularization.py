@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from neurocomp.grouping import grouped
 from neurocomp.report.blocks import p_value
 from neurocomp.report.methods import counted
 from neurocomp.training.recipes import SCHEMES
@@ -25,9 +26,7 @@ def plot_analysis(analysis: Analysis, ax: Axes | None = None) -> Figure:
     """Each run against its baseline, and below, the bootstrap of the pairs' differences."""
     from neurocomp.report.style import axes, canvas, captioned
 
-    rows: dict[tuple[object, ...], list[Point]] = {}
-    for point in analysis.points:
-        rows.setdefault(astuple(point.run)[:4], []).append(point)
+    rows = grouped((astuple(point.run)[:4], point) for point in analysis.points)
     figure = canvas(ax, 9, 4.2 + 0.55 * len(rows))
     top, bottom = figure.subplots(2, height_ratios=[1 + 0.55 * len(rows), 2])
     _plot_runs(axes(top, 0, 0), [*rows.values()], analysis.measure)

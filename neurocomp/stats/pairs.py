@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from neurocomp.grouping import grouped
+
 
 def n_items(n_pairs: int) -> int | None:
     """The number of items n that make n_pairs = n(n - 1)/2 pairs, or None if there is none."""
@@ -36,9 +38,8 @@ def presence_groups(rdms: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
 
     Each group is its row numbers, and a mask (pairs,) of the entries that those rows have.
     """
-    present, groups = ~np.isnan(rdms), dict[bytes, list[int]]()
-    for row, mask in enumerate(present):
-        groups.setdefault(mask.tobytes(), []).append(row)
+    present = ~np.isnan(rdms)
+    groups = grouped((mask.tobytes(), row) for row, mask in enumerate(present))
     return [(np.array(rows), present[rows[0]]) for rows in groups.values()]
 
 

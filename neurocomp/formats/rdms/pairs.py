@@ -1,7 +1,6 @@
 """RDMs in a table with a row for each pair of images, in one order or both."""
 
 import re
-from collections import defaultdict
 from itertools import combinations, pairwise
 
 import numpy as np
@@ -10,6 +9,7 @@ from neurocomp.errors import InputError, listing
 from neurocomp.formats.rdms.descriptors import described
 from neurocomp.formats.rdms.names import pick_rdms
 from neurocomp.formats.tables.cells import is_mostly_text, to_labels, to_numbers
+from neurocomp.grouping import grouped
 from neurocomp.labelled.alignment import is_counting, label_key
 from neurocomp.labelled.identity import field_named
 from neurocomp.labelled.images import counting_labels
@@ -123,13 +123,11 @@ def _is_bookkeeping(column: np.ndarray, is_index: bool, pairs: np.ndarray) -> bo
 def _groups(body: np.ndarray, identities: dict[str, int]) -> dict[tuple[str, ...], list[int]]:
     """The rows of each RDM of a table in long form, by its labels in the columns `identities`."""
     columns = [to_labels(body[:, k]) for k in identities.values()]
-    groups = defaultdict(list)
-    for row in range(len(body)):
-        labels = tuple(column[row] for column in columns)
+    groups = grouped((tuple(column[row] for column in columns), row) for row in range(len(body)))
+    for labels, rows in groups.items():
         if "" in labels:
             field = [*identities][labels.index("")]
-            raise InputError(f"Row {row + 1} names no {field}. Fill in every row.")
-        groups[labels].append(row)
+            raise InputError(f"Row {rows[0] + 1} names no {field}. Fill in every row.")
     return groups
 
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -23,6 +22,7 @@ from neurocomp.formats.tables.bookkeeping import DESCRIPTORS, SPELLINGS, column_
 from neurocomp.formats.tables.cells import to_labels, to_numbers
 from neurocomp.formats.tables.columns import Columns, columns_of, heading_counter, heading_key
 from neurocomp.formats.tables.reading import Table, is_frame, read_table
+from neurocomp.grouping import grouped
 from neurocomp.labelled.conditions import Conditions
 from neurocomp.labelled.images import SUFFIXES, natural_key
 
@@ -138,9 +138,8 @@ def _states_other_order(heading: str, cells: list[str], labels: dict[str, tuple[
     if heading_key(heading) != "index":  # An index may count the images, and not the trials.
         with suppress(InputError):  # Numbers with gaps or repeats count nothing.
             return not np.array_equal(numbers[volume_order(numbers, labels, heading)], numbers)
-    runs = defaultdict(list)
-    for row in np.flatnonzero(np.isfinite(numbers)):
-        runs[tuple(labels[x][row] for x in ("session", "run") if x in labels)].append(row)
+    visits = [labels[x] for x in ("session", "run") if x in labels]
+    runs = grouped((tuple(x[k] for x in visits), k) for k in np.flatnonzero(np.isfinite(numbers)))
     shown = [[labels["image"][row] for row in rows] for rows in runs.values()]
     return all(x in (sorted(x), sorted(x, key=natural_key)) for x in shown) and any(
         len({*numbers[rows]}) == len(rows) and (np.diff(numbers[rows]) < 0).any()

@@ -1,6 +1,5 @@
 """A lab's files of responses, sorted by subject and session, with their masks and conditions."""
 
-from collections import Counter
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from neurocomp.formats.responses.reading import load_responses, stated_identity
 from neurocomp.formats.scans.masks import Mask, load_mask
 from neurocomp.formats.scans.reading import is_hemisphere, is_scan, open_scans
 from neurocomp.formats.scans.sets import map_sources
+from neurocomp.grouping import grouped
 from neurocomp.labelled.conditions import Conditions
 from neurocomp.labelled.grids import Voxels
 from neurocomp.labelled.identity import (
@@ -60,9 +60,7 @@ class Participant:
 
     def sessions(self) -> list[Participant]:
         """Split this person's responses into one `Participant` for each session."""
-        groups: dict[str, list[Part]] = {}
-        for part in self.parts:
-            groups.setdefault(part.source.identity.key("session"), []).append(part)
+        groups = grouped((part.source.identity.key("session"), part) for part in self.parts)
         return [replace(self, parts=parts) for parts in groups.values()]
 
     def mask(self) -> Mask | None:
@@ -99,10 +97,10 @@ def find_participants(responses: Any, conditions: Any, mask: Any) -> list[Partic
     masks = join(
         sources, map_sources(mask, sources, "mask", complete=True), "--mask", binding=["subject"]
     )
-    people: dict[str, list[Part]] = {}
-    for source, table, area in zip(sources, tables, masks, strict=True):
-        part = Part(source, table.value if table else None, area)
-        people.setdefault(source.owner()[0], []).append(part)
+    people = grouped(
+        (source.owner()[0], Part(source, table.value if table else None, area))
+        for source, table, area in zip(sources, tables, masks, strict=True)
+    )
     for parts in people.values():
         _require_distinct_visits([part.source for part in parts])
     names = distinct(telling_names({key: x[0].source.owner()[1] for key, x in people.items()}))
@@ -184,11 +182,9 @@ def _name_and_length(path: Path) -> tuple[str, int]:
 
 def _refuse_anonymous_patterns(sources: Sequence[Source]) -> None:
     """Refuse scans of one pattern or folder that could be one person's runs or several people."""
-    groups: dict[int, dict[str, str]] = {}
-    for source in sources:
-        if not source.identity.subject and not source.is_keyed:
-            groups.setdefault(source.argument, {})[source.owner()[0]] = source.name
-    for owners in groups.values():
+    anonymous = [x for x in sources if not x.identity.subject and not x.is_keyed]
+    for group in grouped((x.argument, x) for x in anonymous).values():
+        owners = {x.owner()[0]: x.name for x in group}
         if len(owners) > 1:
             raise InputError(
                 f"{listing(owners.values(), 3)} could be subjects, or the runs of one. Name them "
@@ -202,8 +198,8 @@ def _require_whole_people(sources: Sequence[Source]) -> None:
     refuse_group_files(sources)
     require_people([source.owner()[0] for source in unstated], "")
     variables = [x for x in unstated if x.part and not code_in(x.part)]
-    for source in variables:
-        owners = {x.owner()[0]: x.name for x in variables if x.path == source.path}
+    for group in grouped((x.path, x) for x in variables).values():
+        owners = {x.owner()[0]: x.name for x in group}
         if len(owners) > 1:
             raise InputError(
                 f"{listing(owners.values(), 4)} could be subjects, or regions of one. Give one "
@@ -213,10 +209,8 @@ def _require_whole_people(sources: Sequence[Source]) -> None:
 
 def _require_distinct_visits(sources: Sequence[Source]) -> None:
     """Refuse two sources of one person that are not named for different sessions or runs."""
-    visits = [(x.identity.key("session"), x.identity.key("run")) for x in sources]
-    visit, count = Counter(visits).most_common(1)[0]
-    if count > 1:
-        twins = [x.name for x, its_visit in zip(sources, visits, strict=True) if its_visit == visit]
+    visits = grouped(((x.identity.key("session"), x.identity.key("run")), x.name) for x in sources)
+    if len(twins := max(visits.values(), key=len)) > 1:
         raise InputError(
             f"{listing(twins, 4)} are all of {sources[0].owner()[1]}, and are not named for "
             "different sessions or runs. Give one of them, or name them as in ses-1 or run-1."

@@ -2,12 +2,12 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from neurocomp.errors import InputError, listing
 from neurocomp.formats.finding import find_sources
 from neurocomp.formats.scans.reading import is_scan
+from neurocomp.grouping import grouped
 from neurocomp.labelled.identity import Identity, without_places
 from neurocomp.labelled.joining import apparent_identity, name_marks
 from neurocomp.labelled.people import words_of
@@ -23,10 +23,7 @@ def map_sources(option: Any, data: Sequence[Source], noun: str, complete: bool) 
     """
     files = _with_folders_subjects(find_sources(option, noun, open_folders=True))
     owners = _mentioned([x for x in files if x.path and not apparent_identity(x).subject], data)
-    regions: dict[Path, set[str]] = {}
-    for file in files:
-        if file.path:
-            regions.setdefault(file.path.parent, set()).add(file.identity.key("region"))
+    regions = grouped((x.path.parent, x.identity.key("region")) for x in files if x.path)
     arguments = [file.argument for file in files]
 
     def key(file: Source) -> Hashable:
@@ -38,7 +35,7 @@ def map_sources(option: Any, data: Sequence[Source], noun: str, complete: bool) 
         if len(data) == 1:
             return None
         is_single = arguments.count(file.argument) == 1
-        if is_single and (not complete or len(regions[file.path.parent]) > 1):
+        if is_single and (not complete or len(set(regions[file.path.parent])) > 1):
             return file.path.parent, session  # the shell has spelled out a pattern
         return file.argument, session
 
@@ -47,11 +44,10 @@ def map_sources(option: Any, data: Sequence[Source], noun: str, complete: bool) 
 
 def _with_folders_subjects(files: Sequence[Source]) -> list[Source]:
     """In a folder whose files name just one subject, those that name none are that subject's."""
-    subjects: dict[Path | None, set[str]] = {}
-    for file in files:
-        if file.path and file.identity.subject:
-            subjects.setdefault(file.path.parent, set()).add(file.identity.subject)
-    stated = {folder: Identity(*names) for folder, names in subjects.items() if len(names) == 1}
+    subjects = grouped(
+        (x.path.parent, x.identity.subject) for x in files if x.path and x.identity.subject
+    )
+    stated = {folder: Identity(x[0]) for folder, x in subjects.items() if len(set(x)) == 1}
     return [
         replace(x, identity=x.identity.filled(stated[x.path.parent]))
         if x.path and x.path.parent in stated and not x.is_keyed

@@ -1,7 +1,6 @@
 """The columns of a table that describe its rows, and hold no measurements."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ from neurocomp.errors import InputError, listing
 from neurocomp.formats.tables.cells import is_missing, is_mostly_text
 from neurocomp.formats.tables.columns import heading_key, with_time_units
 from neurocomp.formats.tables.reading import Table
+from neurocomp.grouping import grouped
 from neurocomp.labelled.alignment import is_counting, label_key
 from neurocomp.labelled.images import natural_key
 
@@ -117,10 +117,10 @@ def volume_order(
     the column by its `heading`.
     """
     names = [name for name in ("subject", "region", "session", "run") if name in labels]
+    order = np.argsort(numbers).tolist()
     for depth in range(len(names) + 1):
-        parts = defaultdict(list)
-        for row in np.argsort(numbers).tolist():
-            parts[tuple(label_key(labels[name][row]) for name in names[:depth])].append(row)
+        columns = [labels[name] for name in names[:depth]]
+        parts = grouped((tuple(label_key(x[row]) for x in columns), row) for row in order)
         if any(
             all(np.array_equal(numbers[x], np.arange(len(x)) + start) for x in parts.values())
             for start in (0, 1)
