@@ -7,7 +7,7 @@ import numpy as np
 from PIL import ImageOps
 
 from neurocomp.errors import InputError, about
-from neurocomp.formats.arrays.reading import flatten, pick_array, read_variables
+from neurocomp.formats.arrays.reading import pick_array, read_flat
 from neurocomp.labelled.alignment import label_key, label_keys, positions
 from neurocomp.labelled.images import SUFFIXES, in_folder
 from neurocomp.storage.bit_depths import is_deep, samples_of
@@ -35,7 +35,7 @@ def read_map(path: Path, size: tuple[int, int]) -> np.ndarray:
     """
     with about(path):
         if path.suffix.lower() in _ARRAY_SUFFIXES:
-            values = pick_array(dict(flatten(read_variables(path))), None).astype(float)
+            values = pick_array(read_flat(path), None).astype(float)
         else:
             values = _grey_values(path)
         if np.isnan(values).any() or values.max() == np.inf:

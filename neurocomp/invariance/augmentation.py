@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -46,14 +47,11 @@ def spread(probe: Probe, images: Images, classes: np.ndarray | None, tick: Tick)
     last = (PIXELS, *probe.layers)[-1]
 
     def keep(name: str, rows: slice, output: torch.Tensor) -> torch.Tensor:
-        return _flat(output).clone() if name == last else _flat(output).sum(dim=0, keepdim=True)
-
-    def load(rows: slice) -> torch.Tensor:
-        return transform(images.squares(rows, probe.size), {}, probe.device)
+        return flat(output).clone() if name == last else flat(output).sum(dim=0, keepdim=True)
 
     sums: dict[str, torch.Tensor] = {}
     by_class = None
-    for rows, kept in probe.batches(len(images), load, keep):
+    for rows, kept in probe.batches(len(images), partial(probe.load, images), keep):
         for name, values in kept.items():
             sums[name] = values.sum(dim=0).cpu().double().add_(sums.get(name, 0))
         if classes is not None:
@@ -82,7 +80,7 @@ def distances(
         return transform(pixels, drawn, probe.device)
 
     def keep(name: str, rows: slice, output: torch.Tensor) -> torch.Tensor:
-        original, *others = _flat(output).unflatten(0, (-1, 1 + N_VIEWS)).unbind(1)
+        original, *others = flat(output).unflatten(0, (-1, 1 + N_VIEWS)).unbind(1)
         lengths = [vector_norm(x - original, dim=1) for x in [centre.means[name], *others]]
         squares = torch.stack(lengths) ** 2
         return torch.stack([squares[0], squares[1:].mean(dim=0)])
@@ -119,6 +117,6 @@ def class_rdm(to_mean: np.ndarray, classes: np.ndarray, centre: Spread) -> np.nd
     return (radii[:, None] + radii - 2 * (offsets @ offsets.T).numpy()) / (2 * to_mean.mean())
 
 
-def _flat(output: torch.Tensor) -> torch.Tensor:
+def flat(output: torch.Tensor) -> torch.Tensor:
     """(n, features) in float32, in the order in which feature maps are stored."""
     return (output.movedim(1, -1) if output.ndim == 4 else output).reshape(len(output), -1).float()

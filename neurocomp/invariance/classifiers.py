@@ -1,16 +1,13 @@
 """A network as a classifier, and a set of images put through the attacks."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 
 from neurocomp.errors import InputError
 from neurocomp.invariance.attacks import Classifier, nearest_mean, survives
-from neurocomp.invariance.probes import Tick
+from neurocomp.invariance.augmentation import flat, spread
+from neurocomp.invariance.probes import Probe, Tick
 from neurocomp.labelled.images import Images
-from neurocomp.networks.augmentation import transform
-from neurocomp.networks.budget import Budget
 from neurocomp.networks.devices import exact_arithmetic, in_batches
 from neurocomp.networks.runner import Runner
 from neurocomp.options.models import Settings
@@ -20,8 +17,7 @@ class Target:
     """What is attacked: the last of a runner's layers, and a way to read classes from it."""
 
     def __init__(self, runner: Runner, settings: Settings) -> None:
-        self.runner = runner
-        self.batch_size = Budget.plan(runner, settings, 0).batch_size(runner.layers)
+        self.runner, self.probe = runner, Probe.of(runner, settings)
 
     def by_outputs(self, n_classes: int) -> Classifier:
         """Make a classifier that reads the class from the network's `n_classes` outputs.
@@ -33,7 +29,7 @@ class Target:
                 f"Its output has the shape {shape}, and {n_classes} classes are named. "
                 "It needs one number for each of 2 classes or more."
             )
-        side = self.runner.network.input_size
+        side = self.probe.size
         example = self._features(torch.full((1, 3, side, side), 0.3, device=self.runner.device))
         if example.min() >= 0 and abs(example.sum() - 1) < 1e-5:
             return lambda x: (self._features(x) + 1e-30).log()
@@ -44,13 +40,8 @@ class Target:
 
         `labels` (images,) numbers each image's class from 0.
         """
-        sums = torch.zeros(labels.max() + 1, int(np.prod(self.runner.layers[-1].shape)))
-
-        def step(x: torch.Tensor, rows: slice) -> None:
-            sums.index_add_(0, torch.tensor(labels[rows]), self._features(x).cpu())
-
-        self._for_each_batch(images, step, tick)
-        means = sums / torch.tensor(np.bincount(labels))[:, None]
+        means = spread(self.probe, images, labels, tick).class_means
+        assert means is not None
         return nearest_mean(self._features, means.to(self.runner.device))
 
     def attack(
@@ -69,26 +60,17 @@ class Target:
         """
         correct = np.empty((len(images), 3), bool)
 
-        def step(x: torch.Tensor, rows: slice) -> None:
+        @exact_arithmetic(self.probe.device)
+        def step(rows: slice) -> None:
+            x = self.probe.load(images, rows)
             rngs = (np.random.default_rng([seed, k]) for k in range(rows.start, rows.stop))
             start = torch.tensor(np.array([rng.uniform(-1, 1, x.shape[1:]) for rng in rngs])).to(x)
             classes = torch.tensor(labels[rows], device=x.device)
             correct[rows] = survives(classify, x, classes, start, epsilon, steps).cpu().numpy()
 
-        self._for_each_batch(images, step, tick)
-        return correct
-
-    def _for_each_batch(
-        self, images: Images, step: Callable[[torch.Tensor, slice], None], tick: Tick
-    ) -> None:
-        size, device = self.runner.network.input_size, self.runner.device
-
-        def loaded(rows: slice) -> None:
-            with exact_arithmetic(device):
-                step(transform(images.squares(rows, size), {}, device), rows)
-
-        for rows in in_batches(loaded, len(images), self.batch_size):
+        for rows in in_batches(step, len(images), self.probe.batch_size):
             tick(rows.stop)
+        return correct
 
     def _features(self, x: torch.Tensor) -> torch.Tensor:
         outputs: list[torch.Tensor] = []
@@ -97,4 +79,4 @@ class Target:
         self.runner.run(prepared, names, lambda _, output: outputs.append(output), x.requires_grad)
         if x.requires_grad and not outputs[0].requires_grad:
             raise InputError("Its output has no gradient, which the attacks need.")
-        return outputs[0].flatten(1)
+        return flat(outputs[0])

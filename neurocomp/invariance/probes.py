@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import torch
 
 from neurocomp.errors import InputError
+from neurocomp.labelled.images import Images
+from neurocomp.networks.augmentation import transform
 from neurocomp.networks.budget import Budget
 from neurocomp.networks.features import Batches, Keep, stream
 from neurocomp.networks.runner import Receive, Runner
@@ -43,6 +45,10 @@ class Probe:
             budget.storage,
             sum((a == b) - (b == c) for a, b, c in maps) > 0,
         )
+
+    def load(self, images: Images, rows: slice) -> torch.Tensor:
+        """Read the images `rows` unchanged, as (rows, 3, size, size) in [0, 1] on the device."""
+        return transform(images.squares(rows, self.size), {}, self.device)
 
     def batches(
         self,

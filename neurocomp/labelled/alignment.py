@@ -8,6 +8,8 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+import numpy as np
+
 from neurocomp.errors import InputError, listing
 from neurocomp.labelled.images import SUFFIXES, Images, counting_labels, natural_key
 from neurocomp.labelled.rdms import RDMs
@@ -117,3 +119,9 @@ def positions(
             f"{f'has {foreign}, and ' if foreign else ''}lacks {listing(missing, 5)}."
         )
     return [position[key] for key in wanted]
+
+
+def voxel_order(labels: Sequence[str], name: str, wanted: Sequence[str], anchor: str) -> np.ndarray:
+    """The position among the voxels `labels` of each one that is `wanted`. See `positions`."""
+    keys, wanted_keys = (label_keys(x, name, "voxel") for x in (labels, wanted))
+    return np.array(positions(keys, name, wanted_keys, anchor, "voxel"))

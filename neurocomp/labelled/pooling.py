@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neurocomp.errors import InputError, about
-from neurocomp.labelled.alignment import label_keys, positions
+from neurocomp.labelled.alignment import voxel_order
 from neurocomp.labelled.images import counting_labels
 from neurocomp.labelled.patterns import patterns_of
 from neurocomp.labelled.responses import Responses
@@ -88,9 +88,6 @@ def _on_common_voxels(tables: Sequence[Responses], names: Sequence[str]) -> list
                 f"{names[0]} and {name} are of one subject, but differ in their voxels."
             )
         if table.voxels and first.voxels:
-            keys, wanted = (
-                label_keys(x or (), name, "voxel") for x in (table.voxels, first.voxels)
-            )
-            table = table.at(np.array(positions(keys, name, wanted, names[0], "voxel")))
+            table = table.at(voxel_order(table.voxels, name, first.voxels, names[0]))
         matched.append(table)
     return matched

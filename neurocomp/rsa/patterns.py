@@ -11,7 +11,7 @@ import numpy as np
 from neurocomp.errors import InputError
 from neurocomp.rsa.crossnobis import Crossnobis, gram_distances
 from neurocomp.rsa.noise import group_means, precision_of, precision_of_repeats, repeats_dof
-from neurocomp.stats.distances import DISTANCES, blockwise_distances
+from neurocomp.stats.distances import DISTANCES, distances_and_lengths
 from neurocomp.stats.pairs import condense, pair_index
 
 MAX_TRIALS = 10_000  # that are compared one by one
@@ -88,7 +88,7 @@ class TrialDistances:
         x = self.rows(trials)
         images = self.shown if self.is_across_runs else range(len(x))
         labels = [labels[k] if labels else str(k + 1) for k in images]
-        values = blockwise_distances(lambda *block: x[block], labels, x.shape[1], self.name)
+        values, _ = distances_and_lengths(lambda *block: x[block], labels, x.shape[1], self.name)
         # Patterns that differ by no more than the rounding of their values are the same.
         rounding = 8 * np.finfo(trials.dtype).eps
         least = rounding**2

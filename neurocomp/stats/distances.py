@@ -47,21 +47,6 @@ def pairwise_distances(
     return centered_distances(distances, lengths) if centering else distances
 
 
-def blockwise_distances(
-    read: Callable[[slice, slice], np.ndarray],
-    labels: Sequence[object],
-    n_features: int,
-    distance: str,
-    threads: int | None = None,
-) -> np.ndarray:
-    """The distances, (pairs,), between patterns that need not fit in memory at once.
-
-    `read(rows, columns)` returns any block of the array (items, n_features). `labels` names each
-    item for error messages.
-    """
-    return distances_and_lengths(read, labels, n_features, distance, threads)[0]
-
-
 def distances_and_lengths(
     read: Callable[[slice, slice], np.ndarray],
     labels: Sequence[object],
@@ -70,10 +55,14 @@ def distances_and_lengths(
     threads: int | None = None,
     allow_constant: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """As `blockwise_distances`, and also the length, (items,), that each pattern was divided by.
+    """The distances, (pairs,), between patterns that need not fit in memory at once.
 
-    Together they give `centered_distances`, which exist even if some patterns are constant. With
-    `allow_constant`, such a pattern has length 0, and its raw distances mean nothing.
+    `read(rows, columns)` returns any block of the array (items, n_features). `labels` names each
+    item for error messages.
+
+    The second result is the length, (items,), that each pattern was divided by. The two give
+    `centered_distances`, which exist even if some patterns are constant. With `allow_constant`,
+    such a pattern has length 0, and its raw distances mean nothing.
     """
     n = len(labels)
     starts = range(0, n_features, _BLOCK)
@@ -119,7 +108,7 @@ def require_defined(is_defined: np.ndarray, labels: Sequence[object], distance: 
 
 
 def bytes_per_thread(n: int) -> int:
-    """The bytes that one thread of `blockwise_distances` needs for n float32 patterns."""
+    """The bytes that one thread of `distances_and_lengths` needs for n float32 patterns."""
     return 20 * n * n + 12 * n * _BLOCK
 
 

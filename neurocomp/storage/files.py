@@ -6,7 +6,7 @@ import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, Token
 from pathlib import Path
 
 from neurocomp.errors import InputError
@@ -14,14 +14,9 @@ from neurocomp.errors import InputError
 _OUT: ContextVar[Path | None] = ContextVar("out", default=None)
 
 
-@contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    """Within this block, `entries` refuses to read `folder` as an input."""
-    token = _OUT.set(folder)
-    try:
-        yield
-    finally:
-        _OUT.reset(token)
+def writing_to(folder: Path) -> Token[Path | None]:
+    """Within a `with` block on the result, `entries` refuses to read `folder` as an input."""
+    return _OUT.set(folder)
 
 
 def entries(folder: Path) -> list[Path]:

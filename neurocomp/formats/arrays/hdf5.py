@@ -19,7 +19,7 @@ _VERSION_KEY = "neurocomp_format_version"
 
 
 @contextmanager
-def _new_file(path: Path) -> Iterator[h5py.File]:
+def _new_file(path: Path, version: int = 1) -> Iterator[h5py.File]:
     """Write through a Python file, so that a full disk raises a plain OSError.
 
     With its own file driver, HDF5 then fails again while closing, and can crash the process.
@@ -27,6 +27,7 @@ def _new_file(path: Path) -> Iterator[h5py.File]:
     import h5py
 
     with atomic(path) as partial, partial.open("w+b") as handle, h5py.File(handle, "w") as file:
+        file.attrs[_VERSION_KEY] = version
         yield file
 
 
@@ -38,7 +39,6 @@ def write_rdms(path: Path, rdms: RDMs, descriptors: Mapping[str, str]) -> None:
     import h5py
 
     with _new_file(path) as file:
-        file.attrs[_VERSION_KEY] = 1
         file.attrs["dissimilarity_measure"] = rdms.distance or "unknown"
         file["dissimilarities"] = rdms.values
         file.create_group("descriptors").attrs.update(descriptors)
@@ -64,8 +64,8 @@ def write_arrays(
     """
     import h5py
 
-    with _new_file(path) as file:
-        file.attrs.update({_VERSION_KEY: version, **attributes})
+    with _new_file(path, version) as file:
+        file.attrs.update(attributes)
         for name, values in arrays.items():
             file[name] = np.asarray(values, np.float32)
         for name, texts in labels.items():
@@ -104,7 +104,6 @@ def activations_file(
     import h5py
 
     with _new_file(path) as file:
-        file.attrs[_VERSION_KEY] = 1
         file.create_dataset("images", data=labels, dtype=h5py.string_dtype())
         group = file.create_group("layers", track_order=True)
         yield {

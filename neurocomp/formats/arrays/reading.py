@@ -85,6 +85,11 @@ def read_variables(path: Path) -> dict[str, Any]:
     return variables
 
 
+def read_flat(path: Path) -> dict[str, Any]:
+    """Read a file's variables, with the fields of its structs named as `flatten` names them."""
+    return dict(flatten(read_variables(path)))
+
+
 def stored_shapes(path: Path) -> dict[str, tuple[int, ...]]:
     """The shapes of a file's arrays by name, from its headers alone."""
     with _reading(path):

@@ -8,7 +8,11 @@ import numpy as np
 from PIL import Image
 
 from neurocomp.errors import InputError, about, choose
-from neurocomp.formats.arrays.reading import flatten, pick_array, read_variables, split_name
+from neurocomp.formats.arrays.reading import (
+    pick_array,
+    read_flat,
+    split_name,
+)
 from neurocomp.labelled.images import load_images
 
 AXES = ("tyx", "txy", "yxt", "xyt")
@@ -33,7 +37,7 @@ def load_apertures(source: Any, axes: str = "tyx") -> tuple[np.ndarray, float]:
             frames: Any = (np.asarray(images.picture(k).convert("L")) for k in range(len(images)))
         else:
             path, name = split_name(source) if is_file else (None, None)
-            variables = dict(flatten(read_variables(path))) if path else {"": np.asarray(source)}
+            variables = read_flat(path) if path else {"": np.asarray(source)}
             frames = pick_array(variables, name, n_axes=3).transpose([*map(axes.index, "tyx")])
             _, height, width = frames.shape
         scale = min(1, LONG_SIDE / max(height, width))

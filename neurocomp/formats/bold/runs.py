@@ -14,8 +14,8 @@ from neurocomp.formats.arrays.reading import split_name
 from neurocomp.formats.bold.sidecars import read_timing
 from neurocomp.formats.responses.reading import load_responses
 from neurocomp.formats.scans.masks import Mask
-from neurocomp.formats.scans.reading import common_grid, find_scans, open_scans
-from neurocomp.labelled.alignment import label_keys, positions
+from neurocomp.formats.scans.reading import common_voxels, find_scans, open_scans
+from neurocomp.labelled.alignment import voxel_order
 from neurocomp.labelled.bold import Bold, scale_bold
 from neurocomp.labelled.grids import Voxels
 from neurocomp.labelled.responses import Responses
@@ -102,9 +102,7 @@ def load_runs(
     scans = open_scans([path for paths in scan_paths for path in paths])
     if single := [scan.paths[0] for scan in scans if scan.n_volumes == 1]:
         raise InputError(f"A run is one file of many volumes. {listing(single, 3)} has one.")
-    place = Voxels(grid := common_grid(scans), grid.everything())
-    if mask:
-        place = place[place.shared(mask.place, (str(scans[0].paths[0]), "the mask"))[0]]
+    place = common_voxels(scans, mask.place if mask else None, "the mask")
     if len(place.index) > MAX_VOXELS:
         raise InputError(f"There are over {MAX_VOXELS:,} voxels. Give a --mask.")
     timings = {scan: read_timing(scan) for scan in scans}
@@ -150,8 +148,7 @@ def _from_arrays(sources: Sequence[Any], tr: float, mask: Mask | None) -> Runs:
             shapes = listing(x.values.shape for x in tables)
             raise InputError(f"Runs are (time, voxels), with the same voxels, not {shapes}.")
         if table.voxels and first.voxels and table.voxels != first.voxels:
-            keys, wanted = (label_keys(x.voxels or (), name, "voxel") for x in (table, first))
-            values = values[:, positions(keys, name, wanted, "the first run", "voxel")]
+            values = values[:, voxel_order(table.voxels, name, first.voxels, "the first run")]
         runs.append(Run(name, len(values), values.copy))
     return Runs(runs, tr, first.voxels, None, first.values.shape[1], [])
 

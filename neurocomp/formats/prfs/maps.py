@@ -9,7 +9,7 @@ import numpy as np
 from neurocomp.errors import InputError, listing
 from neurocomp.formats.prfs.conventions import Convention, is_signed
 from neurocomp.formats.scans.hemispheres import in_right_hemisphere
-from neurocomp.formats.scans.reading import Scan, common_grid, open_scans
+from neurocomp.formats.scans.reading import Scan, common_voxels, open_scans
 from neurocomp.formats.tables.columns import MissingColumnError, Spellings, heading_key
 from neurocomp.labelled.grids import RIGHT, Surface, Voxels
 from neurocomp.labelled.identity import stem_of
@@ -31,13 +31,12 @@ def columns_of_maps(
         raise MissingColumnError(
             f"Maps of {listing(tool.required)} need a file each, named for them."
         )
-    scans = [scan for _, scan in maps.values()]
-    place = Voxels(grid := common_grid(scans), grid.everything())
+    place = common_voxels([scan for _, scan in maps.values()])
     values = {column: scan.read(place.index)[0] for column, (_, scan) in maps.items()}
 
     is_right = None
-    if isinstance(grid, Surface):
-        is_right = None if "" in grid.vertices else place.index >= RIGHT
+    if isinstance(place.grid, Surface):
+        is_right = None if "" in place.grid.vertices else place.index >= RIGHT
     elif tool.mirrored and values.keys() >= set(tool.required):
         # A volume is 0 outside the visual areas, where a voxel has neither pRF nor hemisphere.
         fitted = np.flatnonzero((values["eccentricity"] > 0) | (values["sigma"] > 0))

@@ -9,7 +9,11 @@ import numpy as np
 
 from neurocomp.errors import InputError, about, choose, listing, require_positive
 from neurocomp.formats.arrays.hdf5 import as_text
-from neurocomp.formats.arrays.reading import flatten, is_table_file, read_variables, split_name
+from neurocomp.formats.arrays.reading import (
+    is_table_file,
+    read_flat,
+    split_name,
+)
 from neurocomp.formats.arrays.volumes import flattening_order
 from neurocomp.formats.prfs.arrays import columns_of_arrays
 from neurocomp.formats.prfs.conventions import CONVENTIONS, DEFAULT, Convention
@@ -92,7 +96,7 @@ def _read(source: Any, convention: str, spellings: Spellings) -> tuple[Columns, 
         path, name = split_name(source)
         if is_table_file(path):
             return read_columns(source, spellings, required), None
-        variables = dict(flatten(read_variables(path)))
+        variables = read_flat(path)
     order = flattening_order(source) or "C"
     table, place = columns_of_arrays(variables, name, convention, spellings, order)
     columns = pick_columns(table, spellings, required)

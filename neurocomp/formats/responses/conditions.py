@@ -11,13 +11,7 @@ import numpy as np
 
 from neurocomp.errors import InputError, about, choose, listing
 from neurocomp.formats.arrays.hdf5 import as_text
-from neurocomp.formats.arrays.reading import (
-    flatten,
-    is_array_file,
-    is_vector,
-    read_variables,
-    split_name,
-)
+from neurocomp.formats.arrays.reading import is_array_file, is_vector, read_flat, split_name
 from neurocomp.formats.tables.bookkeeping import DESCRIPTORS, SPELLINGS, column_roles, volume_order
 from neurocomp.formats.tables.cells import to_labels, to_numbers
 from neurocomp.formats.tables.columns import Columns, columns_of, heading_counter, heading_key
@@ -65,7 +59,7 @@ def _vectors(path: Path, name: str | None) -> Any:
     """Read a file's vectors as a DataFrame. A lone vector, or the one `name`, lists the images."""
     import pandas as pd
 
-    variables = dict(flatten(read_variables(path)))
+    variables = read_flat(path)
     vectors = {key: as_text(x) for key, x in variables.items() if is_vector(x)}
     if name or len(vectors) == 1:
         vectors = {"image": vectors[choose("vector", name or next(iter(vectors)), vectors)]}

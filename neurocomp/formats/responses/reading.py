@@ -11,12 +11,16 @@ import numpy as np
 
 from neurocomp.errors import InputError, about, listing
 from neurocomp.formats.arrays.hdf5 import read_attributes
-from neurocomp.formats.arrays.reading import flatten, is_table_file, read_variables, split_name
+from neurocomp.formats.arrays.reading import (
+    is_table_file,
+    read_flat,
+    split_name,
+)
 from neurocomp.formats.arrays.volumes import responses_within
 from neurocomp.formats.responses.arrays import responses_of_arrays, responses_of_glm
 from neurocomp.formats.responses.conditions import load_conditions
 from neurocomp.formats.responses.tables import responses_of_table
-from neurocomp.formats.scans.reading import common_grid, find_scans, open_scans
+from neurocomp.formats.scans.reading import common_voxels, find_scans, open_scans
 from neurocomp.formats.tables.reading import is_frame, read_table
 from neurocomp.labelled.grids import Voxels
 from neurocomp.labelled.identity import (
@@ -66,7 +70,7 @@ def _read(source: Any) -> Responses:
     with about(path):
         if is_table_file(path):
             return responses_of_table(read_table(source))
-        variables = dict(flatten(read_variables(path)))
+        variables = read_flat(path)
         if "statistic" in read_attributes(path) and name in (None, "responses"):
             return responses_of_glm(variables)
         return responses_of_arrays(variables, name)
@@ -79,9 +83,7 @@ def _from_scans(paths: Sequence[Path], within: Voxels | None, what: str) -> Resp
     is otherwise labelled by its name, unless that is a mere number such as beta_0001.
     """
     scans = open_scans(paths)
-    place = Voxels(grid := common_grid(scans), grid.everything())
-    if within:
-        place = place[place.shared(within, (str(paths[0]), what))[0]]
+    place = common_voxels(scans, within, what)
     if len(place.index) * sum(scan.n_volumes for scan in scans) > MAX_RESPONSES:
         raise InputError(f"There are over {MAX_RESPONSES:,} responses. Give a --mask.")
     parts = []

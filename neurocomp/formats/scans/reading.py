@@ -144,12 +144,16 @@ def nifti_units(image: Any) -> tuple[str, str]:
     return "unknown", "unknown"
 
 
-def common_grid(scans: Sequence[Scan]) -> Grid:
-    """The grid that all scans share. Different grids, or a missing hemisphere, are refused."""
+def common_voxels(scans: Sequence[Scan], within: Voxels | None = None, what: str = "") -> Voxels:
+    """The voxels of the grid that all scans share, or those `within`, which messages call `what`.
+
+    Different grids, or a missing hemisphere, are refused.
+    """
     require_same_grid({str(scan.paths[0]): scan.grid for scan in scans})
     if lone := [x.paths[0] for x in scans if len(x.paths) < max(len(y.paths) for y in scans)]:
         raise InputError(f"The other hemisphere of {listing(lone)} is missing.")
-    return scans[0].grid
+    place = Voxels(grid := scans[0].grid, grid.everything())
+    return place[place.shared(within, (str(scans[0].paths[0]), what))[0]] if within else place
 
 
 # The patterns of the file names that `write_maps` may write.
