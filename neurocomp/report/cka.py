@@ -14,12 +14,11 @@ if TYPE_CHECKING:
 
 def plot_cka(result: CKAResult, ax: Axes | None = None) -> Axes:
     """Every pair of layers, on a scale from 0 to 1. A value below 0 has the colour of 0."""
-    from neurocomp.report.style import axes, literal, sparse_ticks
+    from neurocomp.report.style import axes, literal, name_ticks
 
     ax = axes(ax, 6.5, 5.8)
     image = ax.imshow(result.cka, vmin=0, vmax=1, cmap="magma", origin="lower", aspect="auto")
-    ax.set_xticks(*sparse_ticks(result.layers_b), rotation=45, ha="right", rotation_mode="anchor")
-    ax.set_yticks(*sparse_ticks(result.layers_a))
+    name_ticks(ax, result.layers_b, result.layers_a)
     ax.set(xlabel=literal(result.b), ylabel=literal(result.a))
     extend = "min" if np.min(result.cka) < 0 else "neither"
     ax.figure.colorbar(image, ax=ax, label=title_of(result), extend=extend)

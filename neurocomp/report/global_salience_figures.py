@@ -26,15 +26,12 @@ _MOST_DOTS = 20_000
 def plot_scores(result: GlobalSalienceResult, ax: Axes | None = None) -> Axes:
     """Every image's score and interval, in rank order, coloured by category."""
     ax = axes(ax, 8, 4)
-    scores, (low, high) = (
-        np.array([*result.scores.values()]),
-        np.transpose([*result.intervals.values()]),
-    )
+    scores = np.array([*result.scores.values()])
+    low, high = np.transpose([*result.intervals.values()])
     ranks, groups = (-scores).argsort().argsort() + 1, {"": np.full(len(scores), True)}
     if 0 < len(result.categories) <= len(COLOURS):
-        groups = {
-            x.name: np.array(result.image_measures["category"]) == x.name for x in result.categories
-        }
+        categories = np.array(result.image_measures["category"])
+        groups = {x.name: categories == x.name for x in result.categories}
     for k, (name, own) in enumerate(groups.items()):
         ax.vlines(ranks[own], low[own], high[own], colour(k), linewidth=0.8, alpha=0.4)
         ax.plot(ranks[own], scores[own], "o", color=colour(k), markersize=3, label=literal(name))
@@ -48,12 +45,8 @@ def plot_scores(result: GlobalSalienceResult, ax: Axes | None = None) -> Axes:
 def plot_side_bias(result: GlobalSalienceResult, ax: Axes | None = None) -> Axes:
     """Each subject's coefficient against their share of first fixations on the right."""
     ax = axes(ax, 4.8, 4)
-    ax.scatter(
-        [100 * x.share_right for x in result.subjects],
-        [x.bias for x in result.subjects],
-        18,
-        colour(0),
-    )
+    shares, biases = np.transpose([(x.share_right, x.bias) for x in result.subjects])
+    ax.scatter(100 * shares, biases, 18, colour(0))
     ax.axhline(0, color="0.7", linewidth=0.8, zorder=0)
     ax.axvline(50, color="0.7", linewidth=0.8, zorder=0)
     ax.set(xlabel="First fixations on the right (%)", ylabel="Side bias (log odds)", xlim=(-2, 102))
@@ -63,33 +56,19 @@ def plot_side_bias(result: GlobalSalienceResult, ax: Axes | None = None) -> Axes
 def plot_correlation(correlation: Correlation, ax: Axes | None = None) -> Axes:
     """One of a result's `correlations`, with the least-squares line and its 95% band."""
     ax, step = axes(ax, 4.8, 4), correlation.n // _MOST_DOTS + 1
-    many = correlation.n > 1000
-    ax.scatter(
-        correlation.scores[::step],
-        correlation.values[::step],
-        3 if many else 14,
-        colour(0),
-        alpha=0.25 if many else 0.8,
-        linewidths=0,
-        rasterized=many,
-    )
+    x, y, many = correlation.scores, correlation.values, correlation.n > 1000
+    size, alpha = (3, 0.25) if many else (14, 0.8)
+    ax.scatter(x[::step], y[::step], size, colour(0), alpha=alpha, linewidths=0, rasterized=many)
     if np.isfinite(correlation.r):
-        grid, fit = (
-            np.linspace(correlation.scores.min(), correlation.scores.max()),
-            linregress(correlation.scores, correlation.values),
-        )
+        grid, fit = np.linspace(x.min(), x.max()), linregress(x, y)
         ax.plot(grid, line := fit.intercept + fit.slope * grid, color=colour(5))
         if np.isfinite(correlation.p):
-            error = fit.stderr * np.hypot(
-                correlation.scores.std(), grid - correlation.scores.mean()
-            )
+            error = fit.stderr * np.hypot(x.std(), grid - x.mean())
             margin = t.ppf(0.975, correlation.n - 2) * error
             ax.fill_between(grid, line - margin, line + margin, color=colour(5), alpha=0.2, lw=0)
     ax.set(xlabel=_AXES[correlation.measure][0], ylabel=_AXES[correlation.measure][1])
-    ax.set_title(
-        literal(f"{correlation.map}: " * bool(correlation.map) + f"r = {correlation.r:.2f}"),
-        fontsize=11,
-    )
+    prefix = f"{correlation.map}: " if correlation.map else ""
+    ax.set_title(literal(f"{prefix}r = {correlation.r:.2f}"), fontsize=11)
     return ax
 
 
@@ -105,10 +84,8 @@ def figures(result: GlobalSalienceResult) -> dict[str, Figure]:
             grid = new_figure(4.8 * len(own), 4.2).subplots(1, len(own), squeeze=False, sharey=True)
             for ax, x in zip(grid.flat, own, strict=True):
                 plot_correlation(x, ax)
-            dot = (
-                "A dot is a trial."
-                if measure == "mass"
-                else "A dot is an image; the band is the line's 95% interval."
-            )
+            dot = "A dot is an image; the band is the line's 95% interval."
+            if measure == "mass":
+                dot = "A dot is a trial."
             by_name[measure] = captioned(ax, [dot, *credit, *result.caveats])
     return by_name

@@ -24,19 +24,16 @@ def page(result: Any, pictures: Mapping[str, bytes]) -> str:
     version = result.provenance["versions"]["neurocomp"]
     methods = " ".join([result.methods(), *getattr(result, "caveats", ())])
     is_simulated = getattr(result, "simulated", False)
-    return (
-        _templates()
-        .get_template("page.html")
-        .render(
-            title=f"{result.HEADING} (SIMULATED data)" if is_simulated else result.HEADING,
-            version=__version__,
-            blocks=result.show(),
-            explorer=result.explorer(),
-            pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
-            methods=f"{methods} The analysis used neurocomp {version}.",
-            references=references(methods),
-            provenance=json.dumps(result.provenance, indent=1, ensure_ascii=False),
-        )
+    template = _templates().get_template("page.html")
+    return template.render(
+        title=f"{result.HEADING} (SIMULATED data)" if is_simulated else result.HEADING,
+        version=__version__,
+        blocks=result.show(),
+        explorer=result.explorer(),
+        pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
+        methods=f"{methods} The analysis used neurocomp {version}.",
+        references=references(methods),
+        provenance=json.dumps(result.provenance, indent=1, ensure_ascii=False),
     )
 
 

@@ -9,15 +9,8 @@ from matplotlib.axes import Axes
 
 from neurocomp.errors import InputError, choose
 from neurocomp.invariance.profiles import Profile
-from neurocomp.report.style import (
-    Figure,
-    axes,
-    captioned,
-    colour,
-    literal,
-    new_figure,
-    sparse_ticks,
-)
+from neurocomp.report import style
+from neurocomp.report.style import Figure, axes, captioned, colour, literal, new_figure
 
 if TYPE_CHECKING:
     from neurocomp.commands.invariance.result import InvarianceResult
@@ -36,48 +29,29 @@ def plot_invariance(
             positions=x,
             widths=0.8 * width,
             whis=(5, 95),
-            showfliers=False,
-            showcaps=False,
-            manage_ticks=False,
-            patch_artist=True,
             boxprops={"facecolor": (colour(k), 0.35), "edgecolor": colour(k)},
             medianprops={"color": colour(k)},
             whiskerprops={"color": colour(k)},
+            **style.BOX,
         )
-        scores = [layer.score for layer in profile.layers]
-        ax.plot(
-            x,
-            scores,
-            "o-",
-            color=colour(k),
-            markersize=4,
-            linewidth=1,
-            zorder=3,
-            label=literal(profile.model),
-        )
+        scores, label = [layer.score for layer in profile.layers], literal(profile.model)
+        ax.plot(x, scores, "o-", color=colour(k), markersize=4, linewidth=1, zorder=3, label=label)
     longest = max(([layer.name for layer in x.layers] for x in profiles), key=len)
     alike = all(layer.name == longest[k] for x in profiles for k, layer in enumerate(x.layers))
     names = longest if alike else ["pixels", *map(str, range(1, len(longest)))]
-    ax.set_xticks(*sparse_ticks(names), rotation=45, ha="right", rotation_mode="anchor")
-    ax.set(
-        xlabel="Layer",
-        ylabel=_label(result),
-        title=f"{result.test.capitalize()}: {profiles[0].transformation}",
-    )
-    ax.legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+    style.name_ticks(ax, names)
+    ax.set(xlabel="Layer", ylabel=_label(result))
+    ax.set_title(f"{result.test.capitalize()}: {profiles[0].transformation}")
+    ax.legend(fontsize=8, **style.BESIDE)
     return ax
 
 
 def plot_class_rdm(result: InvarianceResult, profile: Profile, ax: Axes | None = None) -> Axes:
     """The last layer's distances between classes, on one scale for all of the result's models."""
     ax, every = axes(ax, 4.6, 4.2), np.array([x.class_rdm for x in result.profiles if x.class_rdm])
-    image = ax.imshow(
-        np.array(profile.class_rdm), vmin=every.min(), vmax=every.max(), cmap="viridis"
-    )
-    ax.set_xticks(
-        *sparse_ticks(result.classes or ()), rotation=45, ha="right", rotation_mode="anchor"
-    )
-    ax.set_yticks(*sparse_ticks(result.classes or ()))
+    rdm, classes = np.array(profile.class_rdm), result.classes or ()
+    image = ax.imshow(rdm, vmin=every.min(), vmax=every.max(), cmap="viridis")
+    style.name_ticks(ax, classes, classes)
     ax.set_title(literal(f"{profile.model}, {profile.layers[-1].name}"), fontsize=10)
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="Relative squared distance")
     return ax
@@ -101,7 +75,7 @@ def plot_against_brain(
         xlabel=f"{_label(result)}: {profiles[0].transformation}",
         ylabel=f"Kendall $\\tau_A$ with {result.against}",
     )
-    ax.legend(frameon=False, fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.legend(fontsize=8, **style.BESIDE)
     return ax
 
 
@@ -109,13 +83,8 @@ def figures(result: InvarianceResult, meaning: str) -> dict[str, Figure]:
     """Those that the result allows, by file name, with their captions."""
     changes = [*dict.fromkeys(x.transformation for x in result.profiles)]
     over = "images" if result.top is None else "units"
-    panels = [
-        (
-            "invariance",
-            plot_invariance,
-            f"Dots are scores; boxes span the quartiles over {over}, and whiskers 5% to 95%.",
-        )
-    ]
+    caption = f"Dots are scores; boxes span the quartiles over {over}, and whiskers 5% to 95%."
+    panels = [("invariance", plot_invariance, caption)]
     if result.against:
         caption = "Deeper layers have larger dots."
         if result.has_centered_scores:

@@ -21,6 +21,7 @@ _MARKERS = ("circle", "square", "triangle", "diamond", "inverted_triangle", "hex
 _MOST_PANELS = 6  # of each kind
 _MANY_POINTS = 200  # more are drawn smaller
 _TOOLTIP = '<img src="@picture" width="128"><br><b>@image</b><br>$name'
+_TOOLS = "tap,pan,box_zoom,reset"
 _HELP = (
     "<p>Confidence in each image. Hover over a point to see the image, click to highlight it "
     "everywhere, and click an area in the legend to hide it.</p>"
@@ -32,35 +33,25 @@ _Axis = tuple[str | None, str | None]  # a map, and a subject or else their mean
 def as_html(result: IdentifyResult) -> str:
     """HTML with Bokeh's script inline."""
     script, div = components(linked_plots(result))
-    return (
-        _HELP
-        + Resources("inline", components=["bokeh"], log_level="error").render_js()
-        + div
-        + script
-    )
+    bokeh = Resources("inline", components=["bokeh"], log_level="error").render_js()
+    return _HELP + bokeh + div + script
 
 
 def linked_plots(result: IdentifyResult) -> Any:
     """Map against map, and subject against subject. All points of an image are one row of data."""
-    source = models.ColumnDataSource(
-        {"image": [*result.images], "picture": result.thumbnails}, name="images"
-    )
+    columns = {"image": [*result.images], "picture": result.thumbnails}
+    source = models.ColumnDataSource(columns, name="images")
     by_map = (((a, None), (b, None)) for a, b in combinations(result.maps, 2))
     by_subject = (((x, a), (x, b)) for a, b in pairwise(result.subjects) for x in result.maps)
-    pairs: list[tuple[_Axis, _Axis]] = [
-        *islice(by_map, _MOST_PANELS),
-        *islice(by_subject, _MOST_PANELS),
-    ]
+    pairs: list[tuple[_Axis, _Axis]] = [*islice(by_map, _MOST_PANELS)]
+    pairs += islice(by_subject, _MOST_PANELS)
     plots, glyphs = list[Any](), dict[str, list[Any]]()
     for axes in pairs or [((None, None), (result.maps[0], None))]:
-        plot: Any = figure(
-            width=330, height=330, tools="tap,pan,box_zoom,reset", name=f"plot{len(plots)}"
-        )
+        plot: Any = figure(width=330, height=330, tools=_TOOLS, name=f"plot{len(plots)}")
         for axis, (name, subject) in zip((plot.xaxis, plot.yaxis), axes, strict=True):
             mean = "mean over subjects" if len(result.subjects) > 1 and name else None
-            axis.axis_label = models.PlainText(
-                ", ".join(filter(None, [name or "Image", subject or mean]))
-            )
+            label = ", ".join(filter(None, [name or "Image", subject or mean]))
+            axis.axis_label = models.PlainText(label)
             axis.axis_label_text_font_style = "normal"
         for k, roi in enumerate(result.rois[: len(COLOURS)]):
             x, y = (source.add(_confidence(result, roi, *axis)) for axis in axes)
@@ -80,20 +71,15 @@ def linked_plots(result: IdentifyResult) -> Any:
             glyphs.setdefault(roi, []).append(points)
         plot.add_tools(models.HoverTool(tooltips=_TOOLTIP, limit=1))
         if pairs:
-            plot.add_layout(
-                models.Slope(gradient=1, y_intercept=0, line_color="grey", line_dash="dashed")
-            )
+            equal = models.Slope(gradient=1, y_intercept=0, line_color="grey", line_dash="dashed")
+            plot.add_layout(equal)
         plots.append(plot)
-    for first, *others in glyphs.values():
+    legend = models.Legend(ncols=3, click_policy="hide", border_line_color=None)
+    for roi, (first, *others) in glyphs.items():
+        legend.items.append(models.LegendItem(label={"value": roi}, renderers=[first]))
         for other in others:
             first.js_link("visible", other, "visible")
-    items = [
-        models.LegendItem(label={"value": roi}, renderers=markers[:1])
-        for roi, markers in glyphs.items()
-    ]
-    plots[0].add_layout(
-        models.Legend(items=items, ncols=3, click_policy="hide", border_line_color=None), "above"
-    )
+    plots[0].add_layout(legend, "above")
     return gridplot(plots, ncols=3, toolbar_options={"logo": None})
 
 

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from neurocomp.report.blocks import percent
-from neurocomp.report.style import Figure, axes, canvas, captioned, colour, literal
+from neurocomp.report.style import BESIDE, BOX, Figure, axes, canvas, captioned, colour, literal
 
 if TYPE_CHECKING:
     from neurocomp.commands.prf_identify.result import AreaResult, IdentifyResult
@@ -33,9 +33,8 @@ def plot_maps(result: IdentifyResult, ax: Axes | None = None) -> Figure:
     for ax, name in zip(grid[0], ["Stimulus", *result.maps], strict=True):
         ax.set_title(literal(name), fontsize=10)
     figure.suptitle(literal(result.title), fontsize=11)
-    return captioned(
-        grid[0, 0], ["Each map runs from 0 (black) to its own maximum.", *result.caveats]
-    )
+    scale = "Each map runs from 0 (black) to its own maximum."
+    return captioned(grid[0, 0], [scale, *result.caveats])
 
 
 def plot_confidence(result: IdentifyResult, ax: Axes | None = None) -> Axes:
@@ -45,17 +44,7 @@ def plot_confidence(result: IdentifyResult, ax: Axes | None = None) -> Axes:
     for x, width, fill, rows in _slots(result):
         values = np.concatenate([row.confidence for row in rows])
         box = {"facecolor": fill, "linewidth": 0.8}
-        ax.boxplot(
-            values,
-            positions=[x],
-            widths=width,
-            patch_artist=True,
-            showfliers=False,
-            showcaps=False,
-            manage_ticks=False,
-            boxprops=box,
-            medianprops=black,
-        )
+        ax.boxplot(values, positions=[x], widths=width, boxprops=box, medianprops=black, **BOX)
         size = 2 if len(values) > 30 else 4
         jitter = rng.uniform(-0.3, 0.3, len(values)) * width
         alpha = 0.45 if len(values) < 300 else 0.15  # so that many dots do not hide their box
@@ -95,11 +84,9 @@ def plot_correlations(
     low, high = np.min([*matrices.values()]), np.max([*matrices.values()])
     figure = canvas(ax, max(5.6, 3.2 * len(by_map) + 1.8), 4.4)
     [grid] = figure.subplots(1, len(by_map), sharey=True, squeeze=False)
-    edge = len(images) + 0.5
+    extent = 0.5, len(images) + 0.5, len(images) + 0.5, 0.5  # so that images count from 1
     for ax, (name, r) in zip(grid, matrices.items(), strict=True):
-        image = ax.imshow(
-            r, vmin=low, vmax=high, extent=(0.5, edge, edge, 0.5), interpolation="none"
-        )
+        image = ax.imshow(r, vmin=low, vmax=high, extent=extent, interpolation="none")
         ax.set_title(literal(name), fontsize=10)
         ax.set_xlabel("Predicted for image")
         for axis in (ax.xaxis, ax.yaxis):
@@ -135,7 +122,7 @@ def _by_area(result: IdentifyResult, ax: Axes | None, label: str) -> Axes:
     ax.axhline(0, color="black", linewidth=0.8)
     ax.set_title(literal(result.title), fontsize=11)
     keys = [Patch(color=colour(k), label=f" {literal(x)}") for k, x in enumerate(result.maps)]
-    ax.legend(handles=keys, frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.legend(handles=keys, fontsize=9, **BESIDE)
     return ax
 
 

@@ -34,15 +34,8 @@ def plot_analysis(analysis: Analysis, ax: Axes | None = None) -> Figure:
     if len(analysis.means):
         ax.hist(analysis.means, 40, density=True, color="0.75")
         ax.axvspan(*analysis.ci, color="0.93", zorder=0)
-    along = ax.get_xaxis_transform()
-    ax.plot(
-        analysis.differences,
-        [0.08] * len(analysis.differences),
-        "o",
-        color="0.15",
-        alpha=0.6,
-        transform=along,
-    )
+    along, heights = ax.get_xaxis_transform(), [0.08] * len(analysis.differences)
+    ax.plot(analysis.differences, heights, "o", color="0.15", alpha=0.6, transform=along)
     ax.axvline(0, color="black", linewidth=0.8)
     ax.axvline(analysis.mean_difference, color="black", linestyle="--")
     ax.set(yticks=[], xlabel=f"Without minus with regularisation: {verdict_of(analysis)}")
@@ -54,40 +47,30 @@ def plot_analysis(analysis: Analysis, ax: Axes | None = None) -> Figure:
 
 
 def _plot_runs(ax: Axes, rows: list[list[Point]], measure: str) -> None:
-    from neurocomp.report.style import literal
+    from neurocomp.report.style import BESIDE, literal
 
     for k, points in enumerate(rows):
         for side, shades in _SHADES.items():
             ax.axhspan(k - 0.4 * (not side), k + 0.4 * side, color=shades[0], alpha=0.15, lw=0)
         for level, scheme in enumerate(SCHEMES):
             pair = {x.run.regularize: x.value for x in points if x.run.augmentation == scheme}
-            ax.plot([*pair.values()], [k - 0.2 + 0.4 * side for side in pair], ":", color="0.4")
+            heights = {side: k - 0.2 + 0.4 * side for side in pair}
+            ax.plot([*pair.values()], [*heights.values()], ":", color="0.4")
             for side, value in pair.items():
                 label = f"{scheme}, {SIDES[side]} regularisation"
-                ax.plot(
-                    value, k - 0.2 + 0.4 * side, "so"[side], color=_SHADES[side][level], label=label
-                )
+                ax.plot(value, heights[side], "so"[side], color=_SHADES[side][level], label=label)
     entries = {label: handle for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)}
-    ax.legend(
-        entries.values(),
-        entries,
-        frameon=False,
-        fontsize=8,
-        loc="upper left",
-        bbox_to_anchor=(1, 1),
-    )
+    ax.legend(entries.values(), entries, fontsize=8, **BESIDE)
     ax.set_yticks(range(len(rows)), [literal(_title(points)) for points in rows], fontsize=8)
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=measure)
 
 
 def _title(points: list[Point]) -> str:
     run, baselines = points[0].run, {point.baseline for point in points}
-    details = [
-        f"{run.fraction:.0%} of {run.data or 'the data'}",
-        *([f"seed {run.seed}"] if run.seed else []),
-    ]
+    data = f"{run.fraction:.0%} of {run.data or 'the data'}"
+    seed = f", seed {run.seed}" if run.seed else ""
     baseline = f", baseline {min(baselines):.1f}%" if len(baselines) == 1 else ""
-    return f"{run.architecture or 'runs'}{baseline}\n{', '.join(details)}"
+    return f"{run.architecture or 'runs'}{baseline}\n{data}{seed}"
 
 
 def verdict_of(analysis: Analysis) -> str:

@@ -4,24 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from neurocomp.report import style
 from neurocomp.report.blocks import stars
 from neurocomp.report.centering import OtherScores, depends_on_centering
-from neurocomp.report.style import (
-    Figure,
-    as_tex,
-    axes,
-    canvas,
-    captioned,
-    colour,
-    literal,
-    sparse_ticks,
-)
+from neurocomp.report.style import Figure, as_tex, axes, canvas, captioned, colour, literal
 from neurocomp.rsa.comparators import METRICS
 from neurocomp.rsa.results import Ceiling
 from neurocomp.stats.pairs import expand, mean_of_present
@@ -78,11 +70,9 @@ def plot_rdms(result: RSAResult, ax: Axes | None = None) -> Figure:
         ax = plot_rdm(rdm, result.categories, figure.add_subplot(n_rows, n_columns, k + 1))
         ax.set_title(literal(title), fontsize=10)
         ax.tick_params(labelleft=k % n_columns == 0, labelbottom=k + n_columns >= len(rdms))
-    first, *others = figure.axes
-    figure.colorbar(
-        first.images[0], ax=[first, *others], shrink=0.6, label="Dissimilarity (percentile)"
-    )
-    return captioned(first, _caveats(result))
+    panels = figure.axes
+    figure.colorbar(panels[0].images[0], ax=panels, shrink=0.6, label="Dissimilarity (percentile)")
+    return captioned(panels[0], _caveats(result))
 
 
 def plot_scores(result: RSAResult, ax: Axes | None = None) -> Axes:
@@ -118,10 +108,9 @@ def plot_scores(result: RSAResult, ax: Axes | None = None) -> Axes:
     ax.set_xlim(-0.8, len(models) - 0.2)
 
     names = [literal(model.name) for model in models]
-    crowded = len(names) * max(map(len, names)) > 36
-    ax.set_xticks(
-        range(len(names)), names, rotation=30 * crowded, ha="right" if crowded else "center"
-    )
+    is_crowded = len(names) * max(map(len, names)) > 36
+    rotation, alignment = (30, "right") if is_crowded else (0, "center")
+    ax.set_xticks(range(len(names)), names, rotation=rotation, ha=alignment)
     suffix = ", cross-validated" if result.cross_validated else ""
     ax.set_ylabel(as_tex(METRICS[result.metric].label) + suffix)
     ax.set_title(literal(result.title), fontsize=11)
@@ -134,22 +123,22 @@ def plot_layers(result: RSAResult, ax: Axes | None = None) -> Axes:
     deep = {tuple(x.name for x in model.layers) for model in result.models if len(model.layers) > 1}
     for k, model in enumerate(result.models):
         scores, sem = np.array([(layer.score, layer.sem) for layer in model.layers]).T
-        style: dict[str, Any] = {"color": colour(k), "label": f" {literal(model.name)}"}
+        line: style.Keywords = {"color": colour(k), "label": f" {literal(model.name)}"}
         if len(scores) == 1:
-            ax.axhline(scores[0], linestyle="--", linewidth=1.2, **style)
+            ax.axhline(scores[0], linestyle="--", linewidth=1.2, **line)
             continue
         depth = np.linspace(0, len(scores) - 1 if len(deep) == 1 else 1, len(scores))
-        ax.plot(depth, scores, "o-", markersize=4, **style)
+        ax.plot(depth, scores, "o-", markersize=4, **line)
         ax.fill_between(depth, scores - sem, scores + sem, color=colour(k), alpha=0.2, linewidth=0)
     if len(deep) == 1:
-        ax.set_xticks(*sparse_ticks(min(deep)), rotation=45, ha="right", rotation_mode="anchor")
+        style.name_ticks(ax, min(deep))
     elif not deep:
         ax.set_xticks([])
     ax.set_xlabel("Relative depth (first layer to last)" if len(deep) > 1 else "Layer")
     ax.set_ylabel(as_tex(METRICS[result.metric].label))
     ax.axhline(0, color="black", linewidth=0.8)
     _ceiling_band(ax, result.noise_ceiling)
-    ax.legend(frameon=False, fontsize=9, loc="upper left", bbox_to_anchor=(1, 1))
+    ax.legend(fontsize=9, **style.BESIDE)
     ax.set_title(literal(result.title), fontsize=11)
     return ax
 

@@ -105,9 +105,8 @@ def _coverage(
         for half, centre in [(w, x), (h, y)]
     )
     coverage = up @ across.T / max(len(x), 1)
-    image = ax.imshow(
-        coverage, origin="lower", extent=(-w, w, -h, h), vmin=0, vmax=coverage.max() or 1
-    )
+    peak = coverage.max() or 1
+    image = ax.imshow(coverage, origin="lower", extent=(-w, w, -h, h), vmin=0, vmax=peak)
     ax.plot(x, y, "o", color="white", ms=1.5, mew=0, alpha=0.8, rasterized=True)
     edge = Rectangle((-extent[0], -extent[1]), 2 * extent[0], 2 * extent[1], fill=False)
     ax.add_patch(edge).set(edgecolor="white", linestyle="--", linewidth=0.8)

@@ -6,7 +6,7 @@ import re
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from matplotlib import figure as mpl
 from matplotlib import rc_context
@@ -16,6 +16,17 @@ from neurocomp.storage.files import atomic
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#555555")
+
+type Keywords = dict[str, Any]
+
+# These put a legend to the right of its axes, and draw a filled box plot with bare whiskers.
+BESIDE: Keywords = {"frameon": False, "loc": "upper left", "bbox_to_anchor": (1, 1)}
+BOX: Keywords = {
+    "patch_artist": True,
+    "showfliers": False,
+    "showcaps": False,
+    "manage_ticks": False,
+}
 
 
 class Figure(mpl.Figure):
@@ -77,7 +88,14 @@ def as_tex(label: str) -> str:
     return re.sub(r"_(\w)", r"$_\\mathrm{\1}$", label)
 
 
-def sparse_ticks(names: Sequence[str], most: int = 26) -> tuple[range, list[str]]:
+def name_ticks(ax: Axes, x: Sequence[str], y: Sequence[str] = ()) -> None:
+    """Label the positions 0, 1, 2 and so on with the names `x`, set slanting, and `y`."""
+    ax.set_xticks(*_thinned(x), rotation=45, ha="right", rotation_mode="anchor")
+    if y:
+        ax.set_yticks(*_thinned(y))
+
+
+def _thinned(names: Sequence[str], most: int = 26) -> tuple[range, list[str]]:
     """Positions and labels for at most `most` of the names."""
     positions = range(0, len(names), -(-len(names) // most))
     return positions, [literal(names[k]) for k in positions]

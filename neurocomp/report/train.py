@@ -28,6 +28,5 @@ def plot_training(result: TrainResult, ax: Axes | None = None) -> Figure:
     figure.suptitle(literal(f"{recipe.architecture} on {result.data}"), fontsize=11)
     if isinstance(recipe, PatchRecipe):
         return captioned(panel, ["The squared error with which each layer reconstructs its input."])
-    return captioned(
-        panel, [f"Means over training batches, with {recipe.augmentation} augmentation."]
-    )
+    caption = f"Means over training batches, with {recipe.augmentation} augmentation."
+    return captioned(panel, [caption])
