@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -210,8 +211,8 @@ def _decoded(paths: Sequence[Path], size: tuple[int, int] | None, progress: Prog
     with atomic(path) as partial:
         pixels = np.lib.format.open_memmap(partial, "w+", np.uint8, shape)
 
-        def decode(first: int) -> None:
-            for k in range(len(paths))[first : first + _IMAGES_IN_TASK]:
+        def decode(rows: Sequence[int]) -> None:
+            for k in rows:
                 picture = images.picture(k)
                 if not size and picture.size != (width, height):
                     raise InputError(
@@ -219,8 +220,8 @@ def _decoded(paths: Sequence[Path], size: tuple[int, int] | None, progress: Prog
                     )
                 pixels[k] = picture.resize((width, height), Image.Resampling.BILINEAR)
 
-        starts = range(0, len(paths), _IMAGES_IN_TASK)
-        for done, _ in enumerate(thread_map(decode, starts), 1):
-            progress("Reading images", done, len(starts))
+        tasks = [*batched(range(len(paths)), _IMAGES_IN_TASK, strict=False)]
+        for done, _ in enumerate(thread_map(decode, tasks), 1):
+            progress("Reading images", done, len(tasks))
         pixels.flush()
     return np.load(path, mmap_mode="r")

@@ -58,13 +58,11 @@ def fetch_weights(name: str, checkpoint: Checkpoint) -> Path:
     repository, revision = checkpoint.repository, checkpoint.revision
     for again in (False, True):  # a damaged copy in that cache is downloaded anew
         try:
-            weights = Path(
-                hf_hub_download(repository, WEIGHTS, revision=revision, force_download=again)
-            )
+            file = hf_hub_download(repository, WEIGHTS, revision=revision, force_download=again)
         except Exception as error:  # the Hub's client raises its HTTP library's errors too
             failures.append(f"the download failed ({type(error).__name__})")
             break
-        if sha256(weights) == checkpoint.sha256:
+        if sha256(weights := Path(file)) == checkpoint.sha256:
             return weights
         failures.append(f"{weights} has the wrong SHA-256")
     raise _unavailable(path, hf_hub_url(repository, WEIGHTS, revision=revision), failures)
@@ -122,9 +120,7 @@ def _from_archive(file: File) -> None:
     """Unpack `file` from its archive, with all other catalogue files in it, to download once."""
     if (archive := file.archive) is None:
         raise _SourceError
-    known = [
-        other for entry in catalogue.datasets().values() for other in catalogue.files_of(entry)
-    ]
+    known = [x for entry in catalogue.datasets().values() for x in catalogue.files_of(entry)]
     wanted = {
         f"{archive.folder}/{Path(other.path).name}": other
         for other in [*known, file]

@@ -37,28 +37,24 @@ def load_published(progress: Progress) -> tuple[Trials, dict[str, LocalSalience]
     )
     familiarity = (all_trials.left_is_new.astype(int) - all_trials.right_is_new).to_numpy()
     categories = all_trials.groupby("image_left").category_left.first()
+    choice = (2 * first_fixations.is_right - 1).reindex(all_trials.index, fill_value=0)
+    seeks = np.select([all_trials.block == _SELECT_NEW, all_trials.block == _SELECT_OLD], [-1, 1])
     trials = Trials(
         images=counting_labels(len(categories)),
         subjects=counting_labels(all_trials.subject_index.max()),
         subject=all_trials.subject_index.to_numpy() - 1,
         left=all_trials.image_left.to_numpy() - 1,
         right=all_trials.image_right.to_numpy() - 1,
-        choice=(2 * first_fixations.is_right - 1)
-        .reindex(all_trials.index, fill_value=0)
-        .to_numpy(),
-        task=familiarity
-        * np.select([all_trials.block == _SELECT_NEW, all_trials.block == _SELECT_OLD], [-1, 1]),
+        choice=choice.to_numpy(),
+        task=familiarity * seeks,
         familiarity=familiarity,
         block=all_trials.block.to_numpy() - 1,
         dwell=all_trials.time_right.to_numpy(),
         categories=tuple(categories),
     )
-    local = {}
+    local, mass = {}, mass.reindex(all_trials.index)
     for name, title in {"gbvs": "GBVS", "deepgaze": "DeepGaze II"}.items():
-        left, right = (
-            mass[f"{name}_{side}"].reindex(all_trials.index).to_numpy()
-            for side in ("left", "right")
-        )
+        left, right = mass[f"{name}_left"].to_numpy(), mass[f"{name}_right"].to_numpy()
         divergence = np.reshape(read_mat(paths[f"kld_{name}"])["KLD"], (len(categories), -1))[:, -1]
         local[title] = LocalSalience(divergence, (left - right) / (left + right))
     return trials, local

@@ -9,7 +9,7 @@ from neurocomp.datasets.rdms import sample_path
 from neurocomp.labelled.images import Images
 from neurocomp.progress import Progress
 from neurocomp.stats.threads import thread_map
-from neurocomp.storage.cache import cache_key, cached
+from neurocomp.storage.cache import cache_key, cached_array
 from neurocomp.storage.image_files import GREY
 
 SIZE = 538  # pixels
@@ -34,11 +34,8 @@ def from_catalogue(entry: catalogue.Crops, progress: Progress, cache: bool = Fal
             paths.append(path)
             boxes.append(box)
     photographs = Images(tuple(labels), tuple(paths))
-
-    def crop() -> tuple[str, np.ndarray]:
-        return "stimuli", np.array(in_aperture(photographs, boxes).sources)
-
-    stimuli = cached(cache_key(photographs.digest, boxes), str, crop, cache)[1]
+    key = cache_key(photographs.digest, boxes)
+    stimuli = cached_array(key, lambda: np.array(in_aperture(photographs, boxes).sources), cache)
     return Images(photographs.labels, tuple(stimuli))
 
 

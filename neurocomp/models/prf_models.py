@@ -14,7 +14,7 @@ from neurocomp.prf.template import template_prfs
 from neurocomp.progress import Progress
 from neurocomp.salience.maps import Map, resolve_map
 from neurocomp.salience.settings import MapSettings
-from neurocomp.storage.cache import cache_key, cached
+from neurocomp.storage.cache import cache_key, cached_array
 
 PREFIX = "prf:"
 TEMPLATE_AREAS = ("V1", "V2", "V3")
@@ -72,10 +72,8 @@ def check_shapes(images: Images) -> None:
     """One radius describes images of one shape only."""
     ratios = np.divide(*np.transpose(images.sizes))
     if ratios.max() > 1.01 * ratios.min():
-        a, b = (
-            "{} is {} × {}".format(images.labels[k], *images.sizes[k])
-            for k in (ratios.argmin(), ratios.argmax())
-        )
+        extremes = ratios.argmin(), ratios.argmax()
+        a, b = ("{} is {} × {}".format(images.labels[k], *images.sizes[k]) for k in extremes)
         raise InputError(f"The images differ in shape: {a}, and {b}. Pad them as they were shown.")
 
 
@@ -91,12 +89,11 @@ def predictions(
         unit = maps.max(axis=(1, 2))[:, None] if scale == "peak" else 1
         return predict(maps, x, y, sigma, radius) / unit
 
-    def compute() -> tuple[str, np.ndarray]:
-        stacks = _stacks(map.densities(images, progress))
-        return map.name, np.vstack([through_prfs(maps) for maps in stacks])
+    def compute() -> np.ndarray:
+        return np.vstack([through_prfs(maps) for maps in _stacks(map.densities(images, progress))])
 
     key = cache_key(map.fingerprint(images), settings, images.digest, prfs, scale)
-    return cached(key, str, compute, settings.cache)[1]
+    return cached_array(key, compute, settings.cache)
 
 
 def _stacks(maps: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

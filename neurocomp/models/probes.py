@@ -22,22 +22,13 @@ def probe_of(model: Model | PRFModel, settings: Settings, progress: Progress) ->
     if isinstance(model, Model):
         runner = start(model, settings, progress)
         return Probe.of(runner, settings), describe(model, runner, settings)
-    uncached = replace(
-        model, map=replace(model.map, settings=replace(model.map.settings, cache=False))
-    )
+    uncached = replace(model, map=model.map.with_settings(cache=False))
 
     def respond(x: torch.Tensor, receive: Receive) -> None:
         pictures = load_images((255 * x).round().byte().permute(0, 2, 3, 1).numpy())
         for area, responses in uncached.responses(pictures, silent).items():
             receive(area, torch.from_numpy(responses))
 
-    size = settings.input_size or _PRF_SIZE
-    probe = Probe(
-        size,
-        TEMPLATE_AREAS,
-        respond,
-        settings.batch_size or _PRF_BATCH,
-        torch.device("cpu"),
-        _PRF_STORAGE,
-    )
+    size, batch_size = settings.input_size or _PRF_SIZE, settings.batch_size or _PRF_BATCH
+    probe = Probe(size, TEMPLATE_AREAS, respond, batch_size, torch.device("cpu"), _PRF_STORAGE)
     return probe, {"input_size": size, "settings": model.map.settings}

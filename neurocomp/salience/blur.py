@@ -56,9 +56,8 @@ def _factors(n: int, m: int, sigma: torch.Tensor) -> tuple[torch.Tensor, torch.T
     The first projects onto the k cosines that survive the blur. The second damps them and sums
     them.
     """
-    cutoff = math.sqrt(-2 * math.log(max(torch.finfo(sigma.dtype).eps, _LEAST_GAIN))) / float(
-        sigma.detach()
-    )
+    least_gain = max(torch.finfo(sigma.dtype).eps, _LEAST_GAIN)
+    cutoff = math.sqrt(-2 * math.log(least_gain)) / float(sigma.detach())
     k = min(n, math.ceil(cutoff * n / math.pi) + 1)
     frequencies = torch.arange(k).to(sigma) * math.pi / n
     # The spectrum of a sampled Gaussian is that of the continuous one, plus its aliases.

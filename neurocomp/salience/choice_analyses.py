@@ -34,29 +34,22 @@ class Correlation:
 
 
 def correlation(
-    measure: str, map: str | None, scores: np.ndarray, values: np.ndarray
+    measure: str, name: str | None, scores: np.ndarray, values: np.ndarray
 ) -> Correlation:
     """Correlate global salience `scores` with a measure's `values`, leaving out missing values.
 
-    r and p are NaN if fewer than 3 values remain, or if either variable is constant.
+    `name` is that of the salience map that gave the measure, if one did. r and p are NaN if fewer
+    than 3 values remain, or if either variable is constant.
     """
     from scipy.stats import pearsonr
 
     scores, values = scores[known := np.isfinite(values)], values[known]
-    r, p = (
-        pearsonr(scores, values)
-        if len(values) > 2 and np.ptp(scores) and np.ptp(values)
-        else (np.nan, np.nan)
-    )
-    return Correlation(
-        measure,
-        map,
-        float(r),
-        np.nan if measure == "mass" else float(p),
-        len(values),
-        scores,
-        values,
-    )
+    r, p = np.nan, np.nan
+    if len(values) > 2 and np.ptp(scores) and np.ptp(values):
+        r, p = map(float, pearsonr(scores, values))
+    if measure == "mass":
+        p = np.nan
+    return Correlation(measure, name, r, p, len(values), scores, values)
 
 
 def group_means(groups: np.ndarray, values: np.ndarray, n: int) -> np.ndarray:
@@ -74,9 +67,8 @@ def chose_right(trials: Trials) -> np.ndarray:
 def dwell_by_image(trials: Trials) -> np.ndarray:
     """Each image's mean share of its trials' dwell time, (images,)."""
     assert trials.dwell is not None
-    return group_means(
-        np.r_[trials.left, trials.right], np.r_[1 - trials.dwell, trials.dwell], len(trials.images)
-    )
+    shown, shares = np.r_[trials.left, trials.right], np.r_[1 - trials.dwell, trials.dwell]
+    return group_means(shown, shares, len(trials.images))
 
 
 def _shared_blocks(trials: Trials) -> np.ndarray:
@@ -95,10 +87,8 @@ def anovas(trials: Trials) -> Iterator[Anova]:
     """
     block = _shared_blocks(trials)
     selects_old, has_task = trials.task == trials.familiarity, trials.task * trials.familiarity != 0
-    for measure, right in {
-        "first fixations": chose_right(trials),
-        "dwell time": trials.dwell,
-    }.items():
+    shares_right = {"first fixations": chose_right(trials), "dwell time": trials.dwell}
+    for measure, right in shares_right.items():
         if right is None:
             continue
         old = np.where(has_task, np.where(trials.familiarity > 0, right, 1 - right), np.nan)
@@ -111,6 +101,5 @@ def anovas(trials: Trials) -> Iterator[Anova]:
             cells = cells[:, np.isnan(cells).mean(axis=0) < 0.5]
             cells = cells[~np.isnan(cells).any(axis=1)]
             if cells.size and len(cells) > 1:
-                yield Anova(
-                    measure, len(cells), repeated_measures(np.dstack([1 - cells, cells]), *names)
-                )
+                effects = repeated_measures(np.dstack([1 - cells, cells]), *names)
+                yield Anova(measure, len(cells), effects)

@@ -7,6 +7,7 @@ import numpy as np
 
 from neurocomp.salience.choices import Design, fit, logits
 from neurocomp.salience.metrics import outranks
+from neurocomp.stats.pairs import mean_of_present
 from neurocomp.stats.threads import thread_map
 
 GRID = 10 ** np.linspace(-3, 3, 10)  # the values of C that are tried; a larger C regularises less
@@ -79,23 +80,16 @@ def evaluate(
     """
     n_subjects = len(np.unique(x.subject))
     n_folds = min(N_SUBJECT_FOLDS, max(2, -(-n_subjects // 2))) if n_subjects > 1 else 0
-    by_trial, by_subject = (
-        folds_of(np.arange(len(x.y)), N_FOLDS, seed),
-        folds_of(x.subject, n_folds or 1, seed),
-    )
+    by_trial = folds_of(np.arange(len(x.y)), N_FOLDS, seed)
+    by_subject = folds_of(x.subject, n_folds or 1, seed)
     # Each job holds out one fold. No trial is in fold -1, so the first job fits and scores all.
-    jobs = [
-        (by_trial, -1),
-        *((by_trial, k) for k in range(N_FOLDS)),
-        *((by_subject, k) for k in range(n_folds)),
-    ]
+    jobs = [(by_trial, k) for k in range(-1, N_FOLDS)] + [(by_subject, k) for k in range(n_folds)]
 
     def run(job: tuple[np.ndarray, int]) -> tuple[float, np.ndarray, list[list[float]]]:
         held_out = job[0] == job[1]
         training, test = x.take(~held_out), x.take(held_out) if held_out.any() else x
-        coefficients = fit(
-            training, chosen_c := c or choose_c(training, seed), np.zeros(x.n_coefficients)
-        )
+        chosen_c = c or choose_c(training, seed)
+        coefficients = fit(training, chosen_c, np.zeros(x.n_coefficients))
         z, group_bias = logits(test, coefficients), coefficients[np.unique(training.subject)].mean()
         return chosen_c, coefficients, [performance(z, test.y), performance(z + group_bias, test.y)]
 
@@ -105,10 +99,9 @@ def evaluate(
         tick(done, len(jobs))
     whole, trials, subjects = np.split(np.array([scores for *_, scores in fits]), [1, 1 + N_FOLDS])
     parts = whole[:, 0], trials[:, 0], subjects[:, 0], subjects[:, 1]
-    means = (
-        np.ma.masked_invalid(part).mean(axis=0).filled(np.nan).tolist()
-        if len(part)
-        else [np.nan] * 3
-        for part in parts
-    )
-    return fits[0][0], fits[0][1], Evaluation(*(Performance(*x) for x in means))
+    return fits[0][0], fits[0][1], Evaluation(*map(_mean_performance, parts))
+
+
+def _mean_performance(folds: np.ndarray) -> Performance:
+    """Average the scores (folds, 3), skipping NaN. Without any fold, each mean is NaN."""
+    return Performance(*mean_of_present(folds).tolist())

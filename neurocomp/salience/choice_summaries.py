@@ -44,31 +44,19 @@ def design_of(trials: Trials) -> Design:
         raise InputError(f"These images are paired with themselves: {names}. Remove those trials.")
     if chosen.sum() < MIN_TRIALS or not np.ptp(trials.choice[chosen]):
         raise InputError(f"It needs {MIN_TRIALS} trials with a choice, and choices of both sides.")
-    columns = np.array(
-        [
-            trials.left,
-            trials.right,
-            trials.subject + n + 2,
-            trials.task,
-            trials.familiarity,
-            trials.choice,
-        ],
-        np.int32,
-    )[:, chosen]
-    left, right, subject, task, familiarity, y = columns[:, np.lexsort(columns[[5, 4, 3, 1, 0, 2]])]
-    _, parts = connected_components(
-        coo_array((np.ones(len(y)), (left, right)), (n, n)), directed=False
-    )
+    places = trials.left, trials.right, trials.subject + n + 2
+    sides = trials.task, trials.familiarity, trials.choice
+    columns = np.array([*places, *sides], np.int32)[:, chosen]
+    columns = columns[:, np.lexsort(columns[[5, 4, 3, 1, 0, 2]])]
+    comparisons = coo_array((np.ones(columns.shape[1]), (columns[0], columns[1])), (n, n))
+    _, parts = connected_components(comparisons, directed=False)
     if apart := np.flatnonzero(parts != np.bincount(parts).argmax()).tolist():
         raise InputError(
             "No chain of choices compares these images with the rest, so they share no scale: "
             f"{listing(trials.images[k] for k in apart)}. Remove their trials, or fit them apart."
         )
-    places, sides = (
-        (x.astype(np.uint32) for x in (left, right, subject)),
-        (x.astype(np.int8) for x in (task, familiarity, y)),
-    )
-    return Design._make([*places, *sides, n, n + 2 + len(trials.subjects)])
+    arrays = [*columns[:3].astype(np.uint32, "C"), *columns[3:].astype(np.int8, "C")]
+    return Design._make([*arrays, n, n + 2 + len(trials.subjects)])
 
 
 def correlations_with(
@@ -79,20 +67,16 @@ def correlations_with(
     if trials.categories:
         measures["category"] = [*trials.categories]
     if trials.dwell is not None:
-        correlations.append(
-            analyses.correlation("dwell", None, scores, dwell := analyses.dwell_by_image(trials))
-        )
+        dwell = analyses.dwell_by_image(trials)
+        correlations.append(analyses.correlation("dwell", None, scores, dwell))
         measures["dwell"] = dwell.tolist()
     for name, x in local.items():
         if x.divergence is not None:
             correlations.append(analyses.correlation("divergence", name, scores, x.divergence))
             measures[f"divergence {name}"] = x.divergence.tolist()
         if x.mass is not None:
-            correlations.append(
-                analyses.correlation(
-                    "mass", name, scores[trials.left] - scores[trials.right], x.mass
-                )
-            )
+            lead = scores[trials.left] - scores[trials.right]
+            correlations.append(analyses.correlation("mass", name, lead, x.mass))
     return correlations, measures
 
 

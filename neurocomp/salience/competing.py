@@ -1,6 +1,6 @@
 """What salience maps say of competing images (thesis 7.4): KL divergence, and salience mass."""
 
-from dataclasses import replace
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from neurocomp.errors import InputError
 from neurocomp.formats.fixations import load_fixations
 from neurocomp.formats.trials import Trials
 from neurocomp.labelled.alignment import label_key, label_keys, positions
-from neurocomp.labelled.images import Images, load_images
+from neurocomp.labelled.images import load_images
 from neurocomp.labelled.sources import as_list
 from neurocomp.options.types import ImageSource
 from neurocomp.progress import Progress
@@ -32,10 +32,9 @@ class Stimuli:
     def __init__(
         self, trials: Trials, images: ImageSource, fixations: Any, maps: Any, settings: MapSettings
     ) -> None:
-        given, keys = load_images(images), [*map(label_key, trials.images)]
-        self.images = given.subset(
-            positions(label_keys(given.labels, "--images"), "--images", keys, "the trials")
-        )
+        given = load_images(images)
+        keys, wanted = label_keys(given.labels, "--images"), [*map(label_key, trials.images)]
+        self.images = given.subset(positions(keys, "--images", wanted, "the trials"))
         self.maps = [resolve_map(source, settings) for source in as_list(maps) or ["gbvs"]]
         self.hashes = {x.name: x.fingerprint(self.images) for x in self.maps}
         self.fixations, self.notes = (
@@ -51,9 +50,8 @@ class Stimuli:
             raise InputError(
                 "A folder of maps has none of a pair, so it serves only with --fixations."
             )
-        self.pairs, self.pair_of = np.unique(
-            np.c_[trials.left, trials.right], axis=0, return_inverse=True
-        )
+        shown = np.c_[trials.left, trials.right]
+        self.pairs, self.pair_of = np.unique(shown, axis=0, return_inverse=True)
         if len(self.pairs) > MAX_PAIRS and not all(x.folder for x in self.maps):
             raise InputError(f"Salience mass takes at most {MAX_PAIRS:,} different pairs.")
 
@@ -75,13 +73,9 @@ class Stimuli:
 
     def _masses(self, model: Map, progress: Progress) -> np.ndarray:
         """(left - right) / (left + right) in the map of each pair, side by side on grey."""
-        model = replace(
-            model, settings=replace(model.settings, cache=False, pixels_per_degree=None)
-        )
-        small = [
-            ImageOps.pad(self.images.picture(k), _IMAGE, color=GREY)
-            for k in range(len(self.images))
-        ]
+        model = model.with_settings(cache=False, pixels_per_degree=None)
+        pictures = map(self.images.picture, range(len(self.images)))
+        small = [ImageOps.pad(picture, _IMAGE, color=GREY) for picture in pictures]
         (width, height), top = _IMAGE, (_SCREEN[1] - _IMAGE[1]) // 2
 
         def screen(pair: np.ndarray) -> Image.Image:
@@ -91,15 +85,10 @@ class Stimuli:
             return canvas
 
         masses = []
-        for first in range(0, len(self.pairs), _PAIRS_AT_ONCE):
-            screens: Images = load_images(
-                [*map(screen, self.pairs[first : first + _PAIRS_AT_ONCE])]
-            )
-            for density in model.densities(screens):
-                left, right = (
-                    density[top : top + height, :width].sum(),
-                    density[top : top + height, -width:].sum(),
-                )
+        for pairs in batched(self.pairs, _PAIRS_AT_ONCE, strict=False):
+            for density in model.densities(load_images([*map(screen, pairs)])):
+                band = density[top : top + height]
+                left, right = band[:, :width].sum(), band[:, -width:].sum()
                 masses.append((left - right) / (left + right))
             progress(f"Maps of pairs: {model.name}", len(masses), len(self.pairs))
         return np.array(masses, float)

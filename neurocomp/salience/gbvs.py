@@ -37,9 +37,8 @@ def feature_maps(picture: Image.Image) -> list[np.ndarray]:
     grid = _scaled(picture.size, GRID / max(picture.size))
     colour, intensity, orientation, level = [], [], [], picture
     for factor in LEVELS:
-        level = level.resize(
-            _scaled(picture.size, 1 / factor), Image.Resampling.BILINEAR, reducing_gap=2
-        )
+        size = _scaled(picture.size, 1 / factor)
+        level = level.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
         rgb = np.array(level.split(), np.float32) / 255
         colour.append(_resized(np.tensordot(_DKL.astype("f4"), rgb**2.2, 1), grid))
         intensity.append(_resized(brightest := rgb.max(axis=0, keepdims=True), grid))
@@ -138,6 +137,5 @@ def _resized(maps: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 @lru_cache(64)
 def _resizing(n: int, m: int) -> np.ndarray:
     """The matrix, (m, n), by which Pillow resamples an axis of length n to m bicubically."""
-    return np.asarray(
-        Image.fromarray(np.eye(n, dtype="f4")).resize((n, m), Image.Resampling.BICUBIC)
-    )
+    identity = Image.fromarray(np.eye(n, dtype="f4"))
+    return np.asarray(identity.resize((n, m), Image.Resampling.BICUBIC))

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
+from itertools import batched
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from neurocomp.salience.densities import normalised, resized
 from neurocomp.salience.settings import MapSettings
 from neurocomp.salience.weights import read_weights
 from neurocomp.stats.threads import thread_map
-from neurocomp.storage.cache import cache_key, cached, digest
+from neurocomp.storage.cache import cache_key, cached_array, digest
 from neurocomp.storage.files import sha256
 
 if TYPE_CHECKING:
@@ -48,6 +49,10 @@ class Map:
     weights: Path | None = None
     folder: Path | None = None
     caveat: str = ""
+
+    def with_settings(self, **changes: Any) -> Map:
+        """The same map with some of its settings changed."""
+        return replace(self, settings=replace(self.settings, **changes))
 
     def fingerprint(self, images: Images) -> str:
         """A hash of everything but the images that the maps depend on, for use in cache keys.
@@ -80,9 +85,8 @@ class Map:
     def _maps(self, images: Images) -> Iterator[np.ndarray]:
         """Yield each image's raw map, at its own resolution and without the centre bias."""
         if self.folder:
-            yield from map(
-                read_map, find_maps(self.folder, images.labels), images.sizes, strict=True
-            )
+            files = find_maps(self.folder, images.labels)
+            yield from map(read_map, files, images.sizes, strict=True)
         elif self.kind in ("luminance", "darkness"):
             for k in range(len(images)):
                 grey = np.asarray(images.picture(k).convert("F"))
@@ -90,8 +94,8 @@ class Map:
         else:
             largest = max(width * height for width, height in images.sizes)
             step = min(_IMAGES_AT_ONCE, -(-_PIXELS_AT_ONCE // largest))
-            for first in range(0, len(images), step):
-                yield from self._computed(images, range(len(images))[first : first + step])
+            for batch in batched(range(len(images)), step, strict=False):
+                yield from self._computed(images, batch)
 
     def _computed(self, images: Images, batch: Sequence[int]) -> Iterator[np.ndarray]:
         """Yield a batch's maps from the cache. If one is missing, the whole batch is computed."""
@@ -100,12 +104,11 @@ class Map:
             yield from maps()
             return
 
-        def compute(place: int) -> tuple[str, np.ndarray]:
-            return self.name, maps()[place]
+        def compute(place: int) -> np.ndarray:
+            return maps()[place]
 
         for place, k in enumerate(batch):
-            key = digest(self._identity, images.digests[k])
-            yield cached(key, str, partial(compute, place))[1]
+            yield cached_array(digest(self._identity, images.digests[k]), partial(compute, place))
 
     @cached_property
     def _identity(self) -> str:
@@ -146,6 +149,5 @@ def resolve_map(source: File, settings: MapSettings) -> Map:
     name = choose("map", str(source), names, "Or give a folder of maps, or trained weights.")
     if name in PLAIN_MAPS:
         return Map(name, name, settings)
-    return Map(
-        name, "learnt", settings, catalogue.salience_weights(name), caveat=models[name].caveat
-    )
+    weights = catalogue.salience_weights(name)
+    return Map(name, "learnt", settings, weights, caveat=models[name].caveat)

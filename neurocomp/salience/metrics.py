@@ -101,11 +101,8 @@ def binned_kl(density: np.ndarray, fixations: np.ndarray, degree: float) -> floa
         np.arange(n) * (k := max(1, round(n / degree))) // n == np.c_[:k] for n in density.shape
     )
     rows, columns = _pixels(fixations, density.shape)
-    binned = (
-        down @ density.astype(float) @ across.T,
-        down[:, rows].astype(float) @ across[:, columns].T,
-    )
-    salience, fixated = (gaussian_filter(x, 1) for x in binned)
+    salience = gaussian_filter(down @ density.astype(float) @ across.T, 1)
+    fixated = gaussian_filter(down[:, rows].astype(float) @ across[:, columns].T, 1)
     return kl(salience / salience.sum(), fixated / fixated.sum())
 
 

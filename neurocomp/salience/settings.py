@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Annotated
 
+import numpy as np
+
 from neurocomp.errors import InputError
 from neurocomp.options.data import VisualField
 from neurocomp.options.declaring import declarations
@@ -36,9 +38,7 @@ class MapSettings(MapOptions, VisualField):
         if self.pixels_per_degree:
             scale = TRAINING_PIXELS_PER_DEGREE / self.pixels_per_degree / 2
         if not _SMALLEST_INPUT <= scale * max(size) <= MAX_INPUT_SIZE:
-            low, high = (
-                2 * side / TRAINING_PIXELS_PER_DEGREE for side in (_SMALLEST_INPUT, MAX_INPUT_SIZE)
-            )
+            low, high = 2 * np.array([_SMALLEST_INPUT, MAX_INPUT_SIZE]) / TRAINING_PIXELS_PER_DEGREE
             raise InputError(
                 f"At {self.pixels_per_degree} pixels a degree, an image of {size[0]} × {size[1]} "
                 f"is outside the {low:.1f}° to {high:.0f}° that the salience models take."

@@ -104,9 +104,8 @@ def train(
         readout = Readout(len(mean), UPSAMPLING[kind]).to(device)
         readout.mean, readout.sd = mean, sd
         if recipe.whiten:
-            parametrize.register_parametrization(
-                readout.first, "weight", _Whitened(views).to(device)
-            )
+            whitened = _Whitened(views).to(device)
+            parametrize.register_parametrization(readout.first, "weight", whitened)
         others = [*readout.rest.parameters(), readout.log_blur]
         optimiser = torch.optim.AdamW(readout.first.parameters())
         optimiser.add_param_group({"params": others})
@@ -118,9 +117,8 @@ def train(
             progress("Training", epoch, epochs)
             for batch in torch.randperm(len(images)).split(_BATCH):
                 chosen = torch.randint(len(_MIRRORED), batch.shape)
-                total = torch.stack(
-                    [*map(gain, batch.tolist(), chosen.tolist(), strict=True)]
-                ).sum()
+                gains = map(gain, batch.tolist(), chosen.tolist(), strict=True)
+                total = torch.stack([*gains]).sum()
                 optimiser.zero_grad()
                 (-total * len(images) / n_fixations / _BATCH).backward()
                 optimiser.step()

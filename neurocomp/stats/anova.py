@@ -47,14 +47,6 @@ def repeated_measures(cells: np.ndarray, first: str, second: str) -> list[Effect
         fit = OLS(scores.ravel(), np.tile(np.eye(k), (n, 1)), hasconst=False).fit()
         epsilon = float(np.trace(covariance) ** 2 / (k * np.sum(covariance**2)))
         df = (epsilon * k, epsilon * k * (n - 1))
-        effects.append(
-            Effect(
-                name,
-                float(fit.fvalue),
-                df,
-                epsilon,
-                float(f.sf(fit.fvalue, *df)),
-                float(fit.rsquared),
-            )
-        )
+        f_value, p = float(fit.fvalue), float(f.sf(fit.fvalue, *df))
+        effects.append(Effect(name, f_value, df, epsilon, p, float(fit.rsquared)))
     return effects

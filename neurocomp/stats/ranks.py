@@ -40,10 +40,8 @@ def merge_ties(x: np.ndarray) -> np.ndarray:
         is_tie = gaps <= _ROUNDING * np.fmax.reduce(np.abs(values))
         if gaps[is_tie].any():
             merged = x.copy() if merged is x else merged
-            firsts = np.maximum.accumulate(
-                np.where(np.r_[False, is_tie], 0, np.arange(len(values)))
-            )
-            merged[row, values.argsort()] = ordered[firsts]
+            starts = np.where(np.r_[False, is_tie], 0, np.arange(len(values)))
+            merged[row, values.argsort()] = ordered[np.maximum.accumulate(starts)]
     return merged
 
 

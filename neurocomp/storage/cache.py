@@ -85,3 +85,8 @@ def cached[T](
     with suppress(OSError), atomic(path) as partial:
         np.savez(partial, record=np.frombuffer(msgspec.msgpack.encode(record), "u1"), array=array)
     return record, array
+
+
+def cached_array(key: str, compute: Callable[[], np.ndarray], use: bool = True) -> np.ndarray:
+    """As `cached`, for an array that has no record beside it."""
+    return cached(key, str, lambda: ("", compute()), use)[1]
