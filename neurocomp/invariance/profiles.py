@@ -54,9 +54,8 @@ def augmentation_profiles(
     centre = a.spread(probe, images, labels, ticker(progress, f"{name}: the images", n))
     for change, transformations in changes.items():
         views = a.half_extremes(transformations, n, seed)
-        by_layer = a.distances(
-            probe, images, centre, views, ticker(progress, f"{name}: {change}", n)
-        )
+        tick = ticker(progress, f"{name}: {change}", n)
+        by_layer = a.distances(probe, images, centre, views, tick)
         scores = {layer: a.scores(x[0], x[1], centre.means[layer]) for layer, x in by_layer.items()}
         layers = [_layer(layer, values, float(values.mean())) for layer, values in scores.items()]
         rdm = None
@@ -78,11 +77,10 @@ def firing_profiles(
     from neurocomp.invariance.firing import layer_scores, top_mean
 
     by_change = layer_scores(probe, stimuli, ticker(progress, f"{name}: the stimuli", stimuli.n))
+    n = len(stimuli.chosen)
     for change in changes:
         layers = [_layer(layer, x, top_mean(x, top)) for layer, x in by_change[change].items()]
-        yield Profile(
-            model=name, transformation=change, layers=layers, n_stimuli=len(stimuli.chosen)
-        )
+        yield Profile(model=name, transformation=change, layers=layers, n_stimuli=n)
 
 
 def _layer(name: str, values: np.ndarray, score: float) -> LayerInvariance:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
+from itertools import pairwise
 from types import CodeType
 
 import numpy as np
@@ -64,10 +65,7 @@ class Runner:
         if not (stems or familiar) and naming.hides_rectifiers(module, calls):
             self.modules = {k: module.get_submodule(k) for k in naming.weighted_modules(module)}
             self.layers = self._find_layers(())
-        self.is_chain = familiar and all(
-            layer.follows == before.name
-            for before, layer in zip(self.layers, self.layers[1:], strict=False)
-        )
+        self.is_chain = familiar and all(b.follows == a.name for a, b in pairwise(self.layers))
 
     @property
     def weight_bytes(self) -> int:
@@ -216,10 +214,10 @@ def _described(code: CodeType) -> list[object]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             parts += _described(constant)
+        elif isinstance(constant, frozenset):
+            parts.append(sorted(map(repr, constant)))
         else:
-            parts.append(
-                sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant
-            )
+            parts.append(constant)
     return parts
 
 

@@ -38,9 +38,8 @@ class Batches:
         n_distinct = recipe.batch_size // recipe.group
         lap, place = divmod(step, len(self.rows) // n_distinct)
         order = _order(len(self.rows), recipe.seed, lap)
-        rows = self.rows[order[place * n_distinct : (place + 1) * n_distinct]].repeat(recipe.group)[
-            self.share
-        ]
+        distinct = self.rows[order[place * n_distinct : (place + 1) * n_distinct]]
+        rows = distinct.repeat(recipe.group)[self.share]
         generator = torch.Generator().manual_seed(stream(recipe.seed, step))
         drawn = draw(recipe.transformations, recipe.batch_size, generator)
         parameters = {name: values[:, self.share] for name, values in drawn.items()}

@@ -112,9 +112,8 @@ def _from_table(source: Any, accuracy: str) -> Iterator[tuple[Run, float]]:
         if "" in cells and any(cells):
             raise InputError(f"Row {cells.index('') + 1} has no {name}. Fill in every cell.")
     names = [name for name in ("accuracy", "fraction") if name in table]
-    shares = {
-        x: _fractions(x, v, words[x]) for x, v in zip(names, table.numbers(names), strict=True)
-    }
+    numbers = zip(names, table.numbers(names), strict=True)
+    shares = {name: _fractions(name, values, words[name]) for name, values in numbers}
     for k, share in enumerate(shares["accuracy"]):
         row = {name: cells[k].casefold() for name, cells in words.items()}
         run = Run(

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 
 from neurocomp.errors import InputError
 from neurocomp.labelled.images import Images
@@ -21,27 +22,22 @@ _EDGE = 1e-6  # keeps a logarithm finite
 def sample_patches(images: Images, recipe: PatchRecipe) -> np.ndarray:
     """Cut random patches, uint8 (patches, side, side, 3), from random images."""
     side, rng = recipe.patch, np.random.default_rng(recipe.seed)
-    if small := [
-        x for x, size in zip(images.labels, images.sizes, strict=True) if min(size) < side
-    ]:
-        raise InputError(f"The image {small[0]} is smaller than a patch of {side} px.")
+    for label, size in zip(images.labels, images.sizes, strict=True):
+        if min(size) < side:
+            raise InputError(f"The image {label} is smaller than a patch of {side} px.")
     patches = []
-    for k, n in zip(
-        *np.unique(rng.integers(len(images), size=recipe.patches), return_counts=True), strict=True
-    ):
-        windows = np.lib.stride_tricks.sliding_window_view(
-            np.asarray(images.picture(k)), (side, side, 3)
-        )
-        patches.append(windows[*rng.integers(windows.shape[:3], size=(n, 3)).T])
+    counts = np.bincount(rng.integers(len(images), size=recipe.patches))
+    for k in np.flatnonzero(counts).tolist():
+        windows = sliding_window_view(np.asarray(images.picture(k)), (side, side, 3))
+        patches.append(windows[*rng.integers(windows.shape[:3], size=(counts[k], 3)).T])
     return np.concatenate(patches)
 
 
 def sparsity_penalty(target: float, means: torch.Tensor) -> torch.Tensor:
     """The penalty Σ_j KL(ρ ‖ ρ̂_j) on units whose mean activations ρ̂ miss the `target` ρ."""
     means = means.clamp(_EDGE, 1 - _EDGE)
-    return (
-        target * (target / means).log() + (1 - target) * ((1 - target) / (1 - means)).log()
-    ).sum()
+    on, off = target * (target / means).log(), (1 - target) * ((1 - target) / (1 - means)).log()
+    return (on + off).sum()
 
 
 def train_greedily(
@@ -55,27 +51,21 @@ def train_greedily(
     seed_generators(stream(recipe.seed), device)
     network = unsupervised(recipe.architecture, recipe.patch, recipe.units).to(device)
     size, errors = recipe.batch_size, []
+    n_batches = len(patches) // size
     with torch.no_grad():
-        inputs = torch.cat(
-            [
-                network[0](transform(patches[k : k + size], {}, device))
-                for k in range(0, len(patches), size)
-            ]
-        )
+        parts = (patches[k : k + size] for k in range(0, len(patches), size))
+        inputs = torch.cat([network[0](transform(part, {}, device)) for part in parts])
     for name in network.taps:
         layer: Any = network.get_submodule(name)
         with torch.no_grad():
             layer.begin(inputs, recipe.sparsity)
-        weights, biases = (
-            [p for p in layer.parameters() if (p.ndim > 1) == kind] for kind in (True, False)
-        )
+        weights = [p for p in layer.parameters() if p.ndim > 1]
+        biases = [p for p in layer.parameters() if p.ndim <= 1]
         groups: Any = [{"params": weights, "weight_decay": recipe.weight_decay}, {"params": biases}]
         optimizer = torch.optim.Adam(groups, recipe.learning_rate, fused=True)
-        schedule = torch.optim.lr_scheduler.LinearLR(
-            optimizer, 1, 0, recipe.epochs * (len(inputs) // size)
-        )
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, recipe.epochs * n_batches)
         for epoch in range(recipe.epochs):
-            batches, total = torch.randperm(len(inputs)).split(size)[: len(inputs) // size], 0.0
+            batches, total = torch.randperm(len(inputs)).split(size)[:n_batches], 0.0
             for rows in batches:
                 loss, error, means = layer.learn(inputs[rows])
                 if recipe.sparsity:
@@ -85,9 +75,9 @@ def train_greedily(
                 optimizer.step()
                 schedule.step()
                 total += error.item()
-            if not total / len(batches) < 100 * inputs[0].numel():  # NaN too
+            if not total / n_batches < 100 * inputs[0].numel():  # NaN too
                 raise InputError(f"Training diverged in {name}. Lower --learning-rate.")
-            errors.append(total / len(batches))
+            errors.append(total / n_batches)
             progress(f"Training {name}", epoch + 1, recipe.epochs)
         with torch.no_grad():
             inputs = torch.cat([*map(layer, inputs.split(size))])

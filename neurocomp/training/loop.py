@@ -61,10 +61,9 @@ class Trainer:
 
         `done` is the fraction of the run that has passed, which sets the learning rate.
         """
+        images = images.contiguous(memory_format=torch.channels_last)
         with self.autocast:
-            loss, logits = self.objective(
-                images.contiguous(memory_format=torch.channels_last), labels
-            )
+            loss, logits = self.objective(images, labels)
         loss.backward()
         self.optimizer.step(done)
         return torch.stack([loss.detach(), (logits.argmax(dim=1) == labels).float().mean()])
@@ -126,12 +125,10 @@ class Trainer:
                 with torch.no_grad(), self.autocast:
                     logits = self.network(view.contiguous(memory_format=torch.channels_last))
                 posteriors.append(logits.float().softmax(dim=1))
-            ranked = (
-                torch.stack(posteriors).mean(dim=0).argsort(dim=1, descending=True, stable=True)
-            )
-            right = ranked[:, :5] == torch.tensor(split.labels[first : first + size, None]).to(
-                ranked
-            )
+            posterior = torch.stack(posteriors).mean(dim=0)
+            ranked = posterior.argsort(dim=1, descending=True, stable=True)
+            labels = torch.tensor(split.labels[first : first + size, None]).to(ranked)
+            right = ranked[:, :5] == labels
             hits += torch.stack([right[:, 0].sum(), right.sum()])
             progress("Testing", done, len(starts))
         top1, top5 = processes.total(hits).tolist()
@@ -148,10 +145,9 @@ class Trainer:
     def _save(self, path: Path, state: State) -> None:
         tensors = {f"network.{k}": x for k, x in self.network.state_dict().items()}
         tensors |= {f"optimizer.{k}": x for k, x in self.optimizer.state().items()}
-        largest = torch.stack(
-            [x.abs().max().float().to(self.processes.device) for x in tensors.values()]
-        )
-        self._require_finite(self.processes.total(largest.max()).item(), state.step, path)
+        peaks = [x.abs().max().float().to(self.processes.device) for x in tensors.values()]
+        largest = self.processes.total(torch.stack(peaks).max()).item()
+        self._require_finite(largest, state.step, path)
         if self.processes.rank == 0:
             arrays = {name: x.cpu().contiguous().numpy() for name, x in tensors.items()}
             write_tensors(path, arrays, KIND, state=msgspec.json.encode(state).decode())

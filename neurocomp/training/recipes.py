@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 from neurocomp.datasets import catalogue
 from neurocomp.errors import InputError, about, choose, listing
@@ -112,16 +113,12 @@ def load_recipe(source: str | os.PathLike[str], **changes: Any) -> Recipe | Patc
             recipe = msgspec.convert(msgspec.to_builtins(written) | changes, Recipe)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise InputError(str(error).replace("$.", "")) from error
-    recipe = msgspec.structs.replace(
-        recipe,
-        milestones=tuple(x * recipe.epochs / written.epochs for x in recipe.milestones),
-        augmentation=choose("augmentation", recipe.augmentation, SCHEMES),
-        without=tuple(
-            sorted({choose("transformation", x, SCHEMES["heavier"]) for x in recipe.without})
-        ),
-    )
-    if absent := set(recipe.without) - set(SCHEMES[recipe.augmentation]):
-        raise InputError(f"The scheme {recipe.augmentation} has no {listing(sorted(absent))}.")
+    milestones = tuple(x * recipe.epochs / written.epochs for x in recipe.milestones)
+    scheme = choose("augmentation", recipe.augmentation, SCHEMES)
+    without = sorted({choose("transformation", x, SCHEMES["heavier"]) for x in recipe.without})
+    if absent := [name for name in without if name not in SCHEMES[scheme]]:
+        raise InputError(f"The scheme {scheme} has no {listing(absent)}.")
+    recipe = replace(recipe, milestones=milestones, augmentation=scheme, without=tuple(without))
     if recipe.cross_entropy < 0:
         raise InputError(
             "invariance and class_invariance are shares of the loss: 1 at most in all."

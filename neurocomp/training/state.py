@@ -35,9 +35,10 @@ def resume(folder: Path, run: dict[str, Any], others: list[str]) -> State:
             )
         return State(run)
     state = msgspec.json.decode(read_header(path, [KIND], "neurocomp train")["state"], type=State)
-    if changed := [
+    changed = [
         f"{key} {x}, not {run.get(key)}" for key, x in state.run.items() if run.get(key) != x
-    ]:
+    ]
+    if changed:
         raise InputError(
             f"{folder} holds another run, with {'; '.join(changed[:4])}. Use another --out."
         )

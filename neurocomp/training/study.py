@@ -78,15 +78,11 @@ def analyse(accuracies: Mapping[Run, float], seed: int) -> list[Analysis]:
     def retained(accuracy: float, baseline: float) -> float:
         return 100 * accuracy / baseline
 
+    share = "Fraction of the accuracy"
     plans = [
         ("improvement", "Relative improvement (%)", Run.bare, improvement),
-        ("less_data", "Fraction of the accuracy with all data (%)", Run.with_all_data, retained),
-        (
-            "other_depth",
-            "Fraction of the accuracy at the usual depth (%)",
-            Run.at_usual_depth,
-            retained,
-        ),
+        ("less_data", f"{share} with all data (%)", Run.with_all_data, retained),
+        ("other_depth", f"{share} at the usual depth (%)", Run.at_usual_depth, retained),
     ]
     analyses = (_analysis(accuracies, *plan, np.random.default_rng(seed)) for plan in plans)
     return [analysis for analysis in analyses if analysis]
