@@ -26,7 +26,7 @@ def own_subject(
     mask = person.mask()
     within, what = (mask.place, "the mask") if mask else (prfs.place if prfs else None, "the pRFs")
     given = person.responses(images, within, what)
-    patterns = patterns_of(given, images.labels, len(images))
+    patterns = patterns_of(given, images.labels)
     if prfs:
         order = flattening_order(person.parts[0].source.value)
         columns, rows, place, notes = _common_voxels(patterns.responses, prfs, order)

@@ -96,10 +96,9 @@ def unusable_fixations(duration: np.ndarray | float, latency: np.ndarray | float
 
 def _from_table(source: Any) -> Trials:
     table = read_columns(source, _SPELLINGS, _REQUIRED)
-    for name in [
-        x for x in table.cells if x not in _REQUIRED and all(map(is_missing, table.cells[x]))
-    ]:
-        del table.cells[name]
+    for name, cells in [*table.cells.items()]:
+        if name not in _REQUIRED and all(map(is_missing, cells)):
+            del table.cells[name]
     subjects, subject, notes = _coded("subject", table.text("subject"))
     images, shown, merged = _coded("image", table.text("left"), table.text("right"))
     left, right = shown.reshape(2, -1)
@@ -107,9 +106,8 @@ def _from_table(source: Any) -> Trials:
     notes += [*merged, reading]
     if timed := [name for name in ("fixationduration", "latency") if name in table]:
         times = dict(zip(timed, table.times(timed, "ms"), strict=True))
-        unusable = unusable_fixations(
-            times.get("fixationduration", np.nan), times.get("latency", np.nan)
-        )
+        duration, latency = times.get("fixationduration", np.nan), times.get("latency", np.nan)
+        unusable = unusable_fixations(duration, latency)
         if (dropped := unusable & (choice != 0)).sum() > np.count_nonzero(choice) / 2:
             raise InputError("Most first fixations are too early or too short. Are times in ms?")
         choice[dropped] = 0
@@ -148,19 +146,14 @@ def _coded(what: str, *columns: Sequence[str]) -> tuple[tuple[str, ...], np.ndar
     groups = [spellings[key] for key in sorted(spellings, key=natural_key)]
     for group in groups:
         paths = [PureWindowsPath(cell) for cell in group]
-        if (
-            len({x.parent for x in paths}) > 1
-            or len({x.suffix.lower() for x in paths} & {*SUFFIXES}) > 1
-        ):
+        folders, suffixes = {x.parent for x in paths}, {x.suffix.lower() for x in paths}
+        if len(folders) > 1 or len(suffixes.intersection(SUFFIXES)) > 1:
             raise InputError(f"{listing(group)} share a name. Give each {what} its own.")
     places = {cell: k for k, group in enumerate(groups) for cell in group}
     merged = listing((" = ".join(group) for group in groups if group[1:]), 3)
     notes = [f"Taken for the same {what}: {merged}."] if merged else []
-    return (
-        tuple(group[0] for group in groups),
-        np.array([places[x] for x in cells], np.int32),
-        notes,
-    )
+    labels = tuple(group[0] for group in groups)
+    return labels, np.array([places[x] for x in cells], np.int32), notes
 
 
 def _words(table: Columns, name: str) -> tuple[list[str], np.ndarray]:
@@ -205,8 +198,8 @@ def _choices(
         raise InputError(f"In trial {unnamed[0] + 1}, the choice {word} is neither of its images.")
     raise InputError(
         f"The column {heading} has {listing(sorted({*words} - {''}), 6)}. A choice is left or "
-        "right, "
-        "L or R, -1 or 1, false or true for right, or the chosen image. For none, leave it empty."
+        "right, L or R, -1 or 1, false or true for right, or the chosen image. For none, leave it "
+        "empty."
     )
 
 

@@ -26,11 +26,9 @@ class Conditions:
         """
         if self.first_line and n_rows == len(self.images) + 1 and not self.empty_rows:
             return Conditions((self.first_line, *self.images))
-        filled = np.setdiff1d(np.arange(len(self.images) + len(self.empty_rows)), self.empty_rows)
-        if not self.empty_rows or n_rows not in (
-            len(filled) + len(self.empty_rows),
-            filled[-1] + 1,
-        ):
+        n_lines = len(self.images) + len(self.empty_rows)
+        filled = np.setdiff1d(np.arange(n_lines), self.empty_rows)
+        if not self.empty_rows or n_rows not in (n_lines, filled[-1] + 1):
             return self
 
         def padded(labels: tuple[str, ...]) -> tuple[str, ...]:

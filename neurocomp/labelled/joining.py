@@ -157,9 +157,8 @@ def _by_names(sources: Sequence[Source], partners: Sequence[Source], option: str
     if sorted(hits) == [[k] for k in range(len(partners))]:
         return [partners[k] for [k] in hits]
     for place, (source, mark) in enumerate(zip(sources, source_marks, strict=True)):
-        named = [k for k, other in enumerate(partner_marks) if mark and mark == other] or hits[
-            place
-        ]
+        namesakes = [k for k, other in enumerate(partner_marks) if mark and mark == other]
+        named = namesakes or hits[place]
         if named and place not in named:
             raise InputError(
                 f"By their names {source.name} goes with {partners[named[0]].name}, and by their "

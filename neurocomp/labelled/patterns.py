@@ -38,17 +38,16 @@ class Patterns:
         return means
 
 
-def patterns_of(
-    responses: Responses, labels: tuple[str, ...] | None, n_images: int | None
-) -> Patterns:
+def patterns_of(responses: Responses, labels: tuple[str, ...] | None) -> Patterns:
     """Find the image of each row of `responses`, turning them first if a row is a voxel.
 
     Rows with labels are matched to the images' `labels`, and rows without are taken in order. If
     `labels` is None, the images are those that the responses name: sorted if they repeat or are
-    numbers, and otherwise in the rows' order. `n_images` is None if it is not known.
+    numbers, and otherwise in the rows' order.
     """
     notes = []
     keys = label_keys(labels, "the folder") if labels else None
+    n_images = len(labels) if labels else None
     images_in_rows, images_in_columns = (
         keys and {*map(label_key, x or ())} == {*keys} for x in (responses.images, responses.voxels)
     )
@@ -58,9 +57,8 @@ def patterns_of(
             responses, images_in_rows = responses.turned(), images_in_columns
         if not images_in_rows and is_counting(responses.images or ()):  # mere row numbers
             responses = Responses(responses.values, None, responses.voxels)
-    if len(set(responses.values.shape)) == 1 and not (
-        images_in_rows and responses.voxels and not responses.oriented
-    ):
+    is_settled = images_in_rows and responses.voxels and not responses.oriented
+    if len(set(responses.values.shape)) == 1 and not is_settled:
         notes.append("The responses are square. Unless headed otherwise, rows are taken as images.")
 
     _require_within_limits(responses, n_images)

@@ -67,7 +67,7 @@ def _with_images(part: Responses, labels: tuple[str, ...] | None) -> Responses:
     """The responses with a row a trial, and with each row labelled by its image."""
     if part.oriented and part.images:
         return part
-    patterns = patterns_of(part, labels, len(labels) if labels else None)
+    patterns = patterns_of(part, labels)
     names = patterns.labels or counting_labels(len(patterns.shown))
     return replace(patterns.responses, images=tuple(names[k] for k in patterns.shown))
 

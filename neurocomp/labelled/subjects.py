@@ -166,9 +166,8 @@ def _could_be_either(
     if max(_places(rows)) == 1:  # one variable among those of a file could be any kind of thing
         is_part = sum(x.path == source.path for x in sources) > 1 and source.part is not None
         is_numbered = re.fullmatch(r"[sp]{0,2}_?\d+", source.part or "", re.IGNORECASE)
-        return is_part and not (
-            is_named or is_numbered or source.is_keyed or source.identity.subject
-        )
+        is_person = is_named or is_numbered or source.is_keyed or source.identity.subject
+        return is_part and not is_person
     if source.identity.subject:
         return True
     has_hint = _OTHER_AXES.search(source.title) or rdms.descriptors.keys() - {*vars(Identity())}
@@ -195,9 +194,8 @@ def _owners(
                 source.stating(stated, None)  # refuses a file that is named for someone else
             key, name = stated.key("subject"), stated.subject
         elif max(places) > 1 and field != "subject":
-            stated = replace(
-                stated, **{field: f"{getattr(stated, field)} {other or place}".strip()}
-            )
+            numbered = f"{getattr(stated, field)} {other or place}".strip()
+            stated = replace(stated, **{field: numbered})
             key, name = file_key, file_name
         elif other and (max(places) > 1 or not source.identity.subject):
             key, name = Identity(subject=other).key("subject"), other

@@ -51,9 +51,8 @@ def open_runs(
         )
     _refuse_versions(files)
     person = replace(files[0], identity=shared_identity(files), is_keyed=False)
-    [area] = join(
-        [person], map_sources(mask, [person], "mask", complete=True), "--mask", binding=["subject"]
-    )
+    masks = map_sources(mask, [person], "mask", complete=True)
+    [area] = join([person], masks, "--mask", binding=["subject"])
     areas = load_mask(area.value) if area else None
     runs = load_runs([x.value for x in files], tr, areas, uneven)
     # The two hemispheres of a run are two files.

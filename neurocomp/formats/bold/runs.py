@@ -122,17 +122,10 @@ def load_runs(
         notes.append(f"--tr {seconds:g} was used, though the files state {listing(others)} s.")
     if steps:
         notes.append(f"The volumes of {listing(steps, 3)} came at the times of its VolumeTiming.")
-    runs = [
-        Run(
-            scan.name,
-            scan.n_volumes,
-            partial(scan.read, place.index),
-            timing.start_time,
-            None if tr else timing.onsets,
-            scan.paths[0],
-        )
-        for scan, timing in timings.items()
-    ]
+    runs = []
+    for scan, timing in timings.items():
+        load, onsets = partial(scan.read, place.index), None if tr else timing.onsets
+        runs.append(Run(scan.name, scan.n_volumes, load, timing.start_time, onsets, scan.paths[0]))
     return Runs(runs, seconds, None, place, len(place.index), notes)
 
 

@@ -46,12 +46,8 @@ def _polar(columns: Values) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     The size is σ / √n already.
     """
-    angle = np.radians(columns["angle"])
-    return (
-        columns["eccentricity"] * np.cos(angle),
-        columns["eccentricity"] * np.sin(angle),
-        columns["size"],
-    )
+    angle, eccentricity = np.radians(columns["angle"]), columns["eccentricity"]
+    return eccentricity * np.cos(angle), eccentricity * np.sin(angle), columns["size"]
 
 
 def _nsd(columns: Values) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -104,6 +100,7 @@ _POLAR = {"angle": ("ang", "polarangle"), "eccentricity": ("ecc", "eccen"), **_R
 _MRVISTA = {**_XY, "sigma": ("sigmamajor",), "exponent": (), "rss": (), "rawrss": ()}
 _KAY = {**_POLAR, "size": ("rfsize",)}
 _NSD = {name: (*others, f"prf{name}") for name, others in _KAY.items()}  # as in lh.prfangle.mgz
+_PRFPY = {"x": ("mux",), "y": ("muy",), "sigma": ("size", "prfsize"), "exponent": ("n", "ns")}
 _XY_SIGMA, _POLAR_SIZE = ("x", "y", "sigma"), ("angle", "eccentricity", "size")
 
 DEFAULT = "neurocomp"
@@ -113,17 +110,7 @@ CONVENTIONS = {
     "mrvista-flipped": Convention(_MRVISTA, _XY_SIGMA, _flipped, struct="model"),
     "analyzeprf": Convention(_KAY, _POLAR_SIZE, _polar, percent=True, in_pixels=True),
     "nsd": Convention(_NSD, _POLAR_SIZE, _nsd, percent=True, prefix="prf"),
-    "prfpy": Convention(
-        {
-            "x": ("mux",),
-            "y": ("muy",),
-            "sigma": ("size", "prfsize"),
-            "exponent": ("n", "ns"),
-            **_R2,
-        },
-        _XY_SIGMA,
-        _cartesian,
-    ),
+    "prfpy": Convention({**_PRFPY, **_R2}, _XY_SIGMA, _cartesian),
     "neuropythy": Convention(
         {**_POLAR, "sigma": ("radius",)},
         ("angle", "eccentricity", "sigma"),

@@ -106,9 +106,8 @@ def _read(source: Any, convention: str, spellings: Spellings) -> tuple[Columns, 
 def _convert(columns: Columns, tool: Convention, degrees_per_unit: float) -> PRFs:
     """Convert a tool's columns into our units, with a note on each interpretation that is made."""
     names, notes = [name for name in tool.spellings if name in columns], []
-    columns.require_unit(
-        ["x", "y", "sigma", "size", "eccentricity"], "pixels" if tool.in_pixels else "degrees"
-    )
+    unit = "pixels" if tool.in_pixels else "degrees"
+    columns.require_unit(["x", "y", "sigma", "size", "eccentricity"], unit)
     columns.require_unit(["angle"], "degrees")
     numbers = dict(zip(names, columns.numbers(names), strict=True))
     if tool.mirrored and "hemisphere" in columns:
@@ -123,18 +122,15 @@ def _convert(columns: Columns, tool: Convention, degrees_per_unit: float) -> PRF
         elif "r2" not in numbers:
             numbers["r2"] = np.ones_like(x)
             notes.append("The pRFs have no r2, so no voxel was removed for a poor fit.")
-        elif tool.percent or _is_percent(
-            numbers["r2"], f"{columns.headings['r2']}{columns.cells['r2'][0]}"
-        ):
+        elif tool.percent or _is_percent(numbers["r2"], columns):
             numbers["r2"] /= 100
             notes.append("R² was read as percent.")
     if np.any(numbers.get("exponent", 1) < 1) or "effectivesize" in columns:
         notes.append("The pRFs are compressive, so their size is taken as sigma / √exponent.")
     if "effectivesize" in columns:
         sigma = np.where(np.isnan(sigma), columns.numbers(["effectivesize"])[0], sigma)
-    if "flag" in columns and (
-        n_flagged := np.sum(np.isfinite(numbers["r2"]) & np.isnan(x + sigma))
-    ):
+    n_flagged = np.sum(np.isfinite(numbers["r2"]) & np.isnan(x + sigma))
+    if "flag" in columns and n_flagged:
         notes.append(
             f"pRFs whose centre or size their fit did not measure are invalid: {n_flagged:,}."
         )
@@ -158,8 +154,9 @@ def _rois(columns: Columns, tool: Convention) -> tuple[str, ...] | None:
     return tuple(names.get(whole[label], whole[label]) for label in labels)
 
 
-def _is_percent(r2: np.ndarray, text: str) -> bool:
-    """Whether R² is in percent: `text` says so, or values exceed 1. A doubtful case is refused."""
+def _is_percent(r2: np.ndarray, columns: Columns) -> bool:
+    """Whether R² is in percent: the table says so, or values exceed 1. If in doubt, refuse it."""
+    text = f"{columns.headings['r2']}{columns.cells['r2'][0]}"
     positive = r2[np.isfinite(r2) & (r2 > 0)]
     n_above = int(np.sum(positive > 1 + 1e-6))
     marked = "%" in text or "percent" in text.casefold()

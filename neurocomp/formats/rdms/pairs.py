@@ -34,16 +34,15 @@ def rdms_of_pairs(cells: np.ndarray, is_headed: bool) -> RDMs | None:
     identities = {field: k for k, field in enumerate(fields) if field}
     others = [k for k in range(len(fields)) if k not in identities.values()]
     text_columns = [k for k in others if is_mostly_text(cells[1:, k])]
-    pair = _named_pair(cells, text_columns) or _numbered_pair(
-        cells, [k for k in others if k not in text_columns]
-    )
+    numeric = [k for k in others if k not in text_columns]
+    pair = _named_pair(cells, text_columns) or _numbered_pair(cells, numeric)
     if pair is None:
         return None
     has_header = is_headed or _has_header(cells, pair)
     header, body = (cells[0], cells[1:]) if has_header else (None, cells)
     labels, pairs = _positions(body[:, pair])
 
-    columns = [k for k in others if k not in (*pair, *text_columns)]
+    columns = [k for k in numeric if k not in pair]
     if len(columns) > 1:
         unnamed = [k for k in columns if (k == 0 if header is None else not header[k])]
         columns = [k for k in columns if not _is_bookkeeping(body[:, k], k in unnamed, pairs)]

@@ -50,9 +50,8 @@ def responses_of_arrays(variables: Mapping[str, Any], name: str | None) -> Respo
     if "grid" in variables and voxels:
         place = Voxels.labelled(parse_grid(str(variables["grid"])), voxels, "the responses")
     for matrix in (values, values.T) if trials is None else (values,):
-        if len(images or matrix) == len(runs or matrix) == len(matrix) and len(
-            voxels or matrix.T
-        ) == len(matrix.T):
+        fits_trials = len(images or matrix) == len(runs or matrix) == len(matrix)
+        if fits_trials and len(voxels or matrix.T) == len(matrix.T):
             return _with_facts(Responses(matrix, images, voxels, True, runs, place), labels)
     raise InputError(f"Its labels do not fit responses of shape {values.shape}.")
 

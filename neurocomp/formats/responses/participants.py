@@ -83,9 +83,7 @@ class Participant:
         responses = self.responses(images, mask.place if mask else None, "the mask")
         if mask and not responses.place:
             raise InputError("--mask goes with brain images. Leave unwanted voxels out of a table.")
-        return patterns_of(
-            responses, images.labels if images else None, len(images) if images else None
-        )
+        return patterns_of(responses, images.labels if images else None)
 
 
 def find_participants(responses: Any, conditions: Any, mask: Any) -> list[Participant]:
@@ -94,9 +92,8 @@ def find_participants(responses: Any, conditions: Any, mask: Any) -> list[Partic
     require_one_place_and_time([x.identity for x in sources], "Analyse one at a time.")
     _require_whole_people(sources)
     tables = join(sources, _condition_sources(conditions), "--conditions")
-    masks = join(
-        sources, map_sources(mask, sources, "mask", complete=True), "--mask", binding=["subject"]
-    )
+    areas = map_sources(mask, sources, "mask", complete=True)
+    masks = join(sources, areas, "--mask", binding=["subject"])
     people = grouped(
         (source.owner()[0], Part(source, table.value if table else None, area))
         for source, table, area in zip(sources, tables, masks, strict=True)
@@ -116,9 +113,7 @@ def prfs_for_each(
         files = [part.source for part in participant.parts]
         people.append(replace(files[0], identity=shared_identity(files)))
     # A dict holds either each subject's pRFs or the columns of one table.
-    if isinstance(option, Mapping) and all(
-        np.ndim(x) < 2 and _is_column(x) for x in option.values()
-    ):
+    if isinstance(option, Mapping) and all(map(_is_column, option.values())):
         option = [option]
     sources = []
     for source in map_sources(option, people, "pRFs", complete=False):
@@ -131,7 +126,9 @@ def prfs_for_each(
 
 
 def _is_column(value: Any) -> bool:
-    """Whether a dict's value is a column of a table, rather than one subject's files."""
+    """Whether a dict's value is a column of a table, rather than one subject's files or matrix."""
+    if np.ndim(value) > 1:
+        return False
     if isinstance(value, list | tuple):
         return not any(isinstance(x, str | Path) and is_scan(Path(x)) for x in value)
     return hasattr(value, "shape")

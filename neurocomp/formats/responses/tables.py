@@ -47,9 +47,8 @@ def responses_of_table(table: Table) -> Responses:
         labels = {name: tuple(column[k] for k in order) for name, column in labels.items()}
     descriptors = {name: labels[name] for name in DESCRIPTORS if name in labels}
     require_complete(labels)
-    has_trials = not _OF_TRIALS.isdisjoint(roles) or any(
-        len({*x}) > 1 for x in descriptors.values()
-    )
+    is_described = any(len(set(x)) > 1 for x in descriptors.values())
+    has_trials = is_described or not _OF_TRIALS.isdisjoint(roles)
     images = labels.get("image") or labels.get("index")
     if has_trials and "image" not in labels and images and is_counting(images):
         images = None  # Beside other facts about trials, these count trials and not images.
@@ -180,7 +179,5 @@ def _with_a_row_a_voxel(
                 f"It has a row a voxel, and the {name}s {listing(distinct)}. Give a file for each."
             )
         descriptors[name] = (distinct[0],) * len(headings)
-    runs = descriptors.pop("run", None)
-    return Responses(
-        values.T, tuple(headings), labels["voxel"], True, runs, descriptors=descriptors
-    )
+    runs, images = descriptors.pop("run", None), tuple(headings)
+    return Responses(values.T, images, labels["voxel"], True, runs, descriptors=descriptors)

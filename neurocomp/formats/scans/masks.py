@@ -103,10 +103,8 @@ def _labelled_voxels(scan: Scan, atlas: str | None) -> list[tuple[int, str]]:
         raise InputError(f"The {atlas} atlas has no area {listing(sorted(unknown))}.")
     if not names and len(kinds) == 1:
         names = {kinds[0]: _area_in_name(scan.name)}
-    return [
-        (k, names.get(n, str(n)))
-        for k, n in zip(index[inside].tolist(), numbers.tolist(), strict=True)
-    ]
+    areas = [names.get(number, str(number)) for number in numbers.tolist()]
+    return [*zip(index[inside].tolist(), areas, strict=True)]
 
 
 def _area_in_name(name: str) -> str:
@@ -114,10 +112,8 @@ def _area_in_name(name: str) -> str:
 
     A mask of the whole brain or cortex gets the label `_OUTLINE`.
     """
-    words = re.split(
-        r"[\W_]", re.sub(r"(v3|lo)[-_](?=(ab?|b|1|2)(?![a-z0-9]))", r"\1", name, flags=re.I)
-    )
-    areas = [word for word in words if area_of(word) in AREAS]
+    joined = re.sub(r"(v3|lo)[-_](?=(ab?|b|1|2)(?![a-z0-9]))", r"\1", name, flags=re.I)
+    areas = [word for word in re.split(r"[\W_]", joined) if area_of(word) in AREAS]
     if _OUTLINES.search(name) and all(map(str.islower, areas)):  # as in brainmask_v2
         return _OUTLINE
     return areas[0] if len(areas) == 1 else name

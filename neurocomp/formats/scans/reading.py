@@ -110,9 +110,8 @@ def open_scans(paths: Sequence[Path]) -> list[Scan]:
         groups.setdefault((folder, name), []).append((path, image, grid, n_volumes))
     scans = []
     for (_, name), files in groups.items():
-        scan_paths, images, grids, lengths = zip(
-            *sorted(files, key=lambda x: str(x[2])), strict=True
-        )
+        files.sort(key=lambda file: str(file[2]))  # by grid, which puts lh before rh
+        scan_paths, images, grids, lengths = zip(*files, strict=True)
         sides = {k: n for x in grids if isinstance(x, Surface) for k, n in x.vertices.items()}
         if len(files) > 1 and ([*sides] != ["lh", "rh"] or len(files) > 2):
             raise InputError(f"These are one scan, given more than once: {listing(scan_paths)}.")
@@ -120,9 +119,8 @@ def open_scans(paths: Sequence[Path]) -> list[Scan]:
             raise InputError(
                 f"{listing(scan_paths)} differ in their numbers of volumes: {listing(lengths)}."
             )
-        scans.append(
-            Scan(name, scan_paths, Surface(sides) if sides else grids[0], lengths[0], images)
-        )
+        grid = Surface(sides) if sides else grids[0]
+        scans.append(Scan(name, scan_paths, grid, lengths[0], images))
     return scans
 
 
@@ -189,9 +187,8 @@ def as_images(place: Voxels, values: np.ndarray) -> Mapping[str, Any]:
         full[:, place.index[here] % RIGHT] = values[..., here]
         arrays = [nib.gifti.GiftiDataArray(x) for x in full]
         meta = nib.gifti.GiftiMetaData({_STRUCTURE_KEY: _STRUCTURES[side]} if side else {})
-        images[f"{side}.{{}}.func.gii".lstrip(".")] = nib.gifti.GiftiImage(
-            darrays=arrays, meta=meta
-        )
+        pattern = f"{side}.{{}}.func.gii".lstrip(".")
+        images[pattern] = nib.gifti.GiftiImage(darrays=arrays, meta=meta)
     return images
 
 

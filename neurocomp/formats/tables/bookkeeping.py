@@ -78,17 +78,12 @@ def column_roles(table: Table) -> list[str | None]:
     if not any(table.header):
         return [None] * len(table.header)
     # Numbered headings are voxels', and skipping them saves much time in a wide table.
-    roles = [
-        None
-        if heading[-1:].isdigit() and heading != "level_0"
-        else _ROLES.get(heading_key(heading))
-        for heading in table.header
-    ]
+    keys = [None if x[-1:].isdigit() and x != "level_0" else heading_key(x) for x in table.header]
+    roles = [None if key is None else _ROLES.get(key) for key in keys]
     if table.header[0] == "X" and is_counting(table.body[:, 0].tolist()):  # R's row numbers
         roles[0] = "index"
     if "image" not in roles and "voxel" not in roles:
-        unknown = [k for k, x in enumerate(table.header) if not roles[k] and not x[-1:].isdigit()]
-        like = [k for k in unknown if heading_key(table.header[k]) in _IMAGE_LIKE]
+        like = [k for k, key in enumerate(keys) if not roles[k] and key in _IMAGE_LIKE]
         if len(like) == 1 and _suits("index", table.body[:, like[0]]):
             roles[like[0]] = "image"
     return [

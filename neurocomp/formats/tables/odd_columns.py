@@ -88,8 +88,7 @@ def _whole_among_fractions(values: np.ndarray) -> np.ndarray:
     varies = np.fmax.reduce(values, axis=0) > np.fmin.reduce(values, axis=0)
     is_all_whole = (is_whole | ~is_known).all(axis=0)
     # Means of spike counts are often whole, and so a whole column of them means nothing.
-    share = is_whole[:, varies & ~is_all_whole].sum() / max(
-        1, is_known[:, varies & ~is_all_whole].sum()
-    )
+    others = varies & ~is_all_whole
+    share = is_whole[:, others].sum() / max(1, is_known[:, others].sum())
     chance = values.shape[1] * share ** is_known.sum(axis=0)
     return is_all_whole & varies & (share < 0.05) & (chance < _FALSE_ALARMS)
