@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from inspect import Parameter, Signature
 from itertools import islice
+from types import GenericAlias
 from typing import Annotated, Any
 
 import typer
@@ -37,7 +38,8 @@ def callback_of(command: Command) -> Callable[..., None]:
                     _flag(declared[name], Parameter.empty if is_required else parameter.default),
                 )
             )
-    json = Annotated[bool, typer.Option("--json", help=_JSON_HELP, rich_help_panel=OUTPUT.title)]
+    as_json = typer.Option("--json", metavar="", help=_JSON_HELP, rich_help_panel=OUTPUT.title)
+    json = Annotated[bool, as_json]
     flags.append(
         (OUTPUT, Parameter("json", Parameter.KEYWORD_ONLY, default=False, annotation=json))
     )
@@ -46,7 +48,8 @@ def callback_of(command: Command) -> Callable[..., None]:
 
 
 def _flag(declared: Declared, default: Any) -> Parameter:
-    option, kind = declared.option, list[str] if declared.takes_several else declared.scalar
+    option, scalar = declared.option, declared.scalar
+    kind = GenericAlias(list, scalar) if declared.takes_several else scalar
     if option.is_argument:
         flag = typer.Argument(metavar=option.metavar, help=option.help)
     else:

@@ -7,8 +7,8 @@ all follow from that line.
 """
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import KW_ONLY, Field, dataclass, fields
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import KW_ONLY, MISSING, Field, dataclass, fields
 from functools import cache
 from numbers import Real
 from types import NoneType
@@ -52,13 +52,15 @@ class Declared:
     name: str
     type: Any
     option: Option
+    default: Any  # MISSING if the option must be given
     members: tuple[Any, ...]  # the alternatives of its type, less None
+    kinds: frozenset[Any]  # what one value may be: a Sequence counts as its items, a Literal as str
     choices: tuple[str, ...]  # those of a Literal
 
     @property
     def scalar(self) -> Any:
         """What one value is on the command line: str, float, int or bool."""
-        return next((kind for kind in _SCALARS if kind in self.members), str)
+        return next((kind for kind in _SCALARS if kind in self.kinds), str)
 
     @property
     def takes_several(self) -> bool:
@@ -68,32 +70,51 @@ class Declared:
     @property
     def takes_paths(self) -> bool:
         """Whether its values may be files or folders."""
-        return any(get_origin(member) is os.PathLike for member in self.members)
+        return any(get_origin(kind) is os.PathLike for kind in self.kinds)
 
     @property
     def is_plain(self) -> bool:
         """Whether it holds names or numbers, and never a path or an object."""
-        return bool(self.choices) or {*self.members} <= {*_SCALARS, Sequence[str], tuple[int, int]}
+        return self.kinds <= {*_SCALARS, tuple[int, int]}
 
     def checked(self, value: Any) -> Any:
-        """The value in its usual spelling. One that the option does not take is an InputError."""
+        """The value in its usual spelling. One that the option does not take is an InputError.
+
+        None stands for the default.
+        """
         if value is None:
-            return None
-        name, option = self.name, self.option
+            if self.default is MISSING:
+                raise InputError(f"{self.name} must be given.")
+            return self.default
         if isinstance(value, Iterator):  # such as `Path.glob` returns; options are read repeatedly
             value = [*value]
-        if self.choices or {*self.members} <= {*_SCALARS}:
-            if isinstance(value, list | tuple | set):
-                raise InputError(f"{name} takes one value, not {value}. Run the command for each.")
-            if not _is_a(self.scalar, value):
-                raise InputError(f"Expected `{self.scalar.__name__}` for {name}, not {value!r}.")
+        if self.is_plain and hasattr(value, "tolist"):  # NumPy's numbers and arrays
+            value = value.tolist()
+        if self.kinds <= {*_SCALARS}:
+            value = self._names_or_numbers(value)
+        return self.option.parse(value) if self.option.parse else value
+
+    def _names_or_numbers(self, value: Any) -> Any:
+        is_several = isinstance(value, Collection) and not isinstance(value, str)
+        if isinstance(value, Mapping) or (is_several and not self.takes_several):
+            how_many = "a list" if self.takes_several else "one value"
+            advice = "" if isinstance(value, Mapping) else " Run the command for each."
+            raise InputError(f"{self.name} takes {how_many}, not {value}.{advice}")
+        if is_several:
+            return tuple(map(self._one, value))
+        # An option that is declared as a Sequence alone stays one, even with a single value.
+        is_always_several = self.takes_several and len(self.members) == 1
+        return (self._one(value),) if is_always_several else self._one(value)
+
+    def _one(self, value: Any) -> Any:
+        name, option = self.name, self.option
+        if not _is_a(self.scalar, value):
+            raise InputError(f"Expected `{self.scalar.__name__}` for {name}, not {value!r}.")
         if option.is_positive:
             require_positive(**{name: value})
         if option.within and not option.within[0] <= value <= option.within[1]:
             raise InputError("{} must be {:,} to {:,}, not {}.".format(name, *option.within, value))
-        if self.choices:
-            return choose(name.replace("_", " "), value, self.choices)
-        return option.parse(value) if option.parse else value
+        return choose(name.replace("_", " "), value, self.choices) if self.choices else value
 
 
 @dataclass(frozen=True)
@@ -130,8 +151,11 @@ def declarations(kind: type[Options]) -> dict[str, Declared]:
 def _declared(field: Field[Any]) -> Declared:
     annotation, option = get_args(field.type)
     members = [*_alternatives(annotation)]
-    choices = [word for x in members if get_origin(x) is Literal for word in get_args(x)]
-    return Declared(field.name, annotation, option, (*members,), (*choices,))
+    inner = (get_args(x)[0] if get_origin(x) is Sequence else x for x in members)
+    items = [item for x in inner for item in _alternatives(x)]
+    kinds = frozenset(str if get_origin(x) is Literal else x for x in items)
+    choices = {word: None for x in items if get_origin(x) is Literal for word in get_args(x)}
+    return Declared(field.name, annotation, option, field.default, (*members,), kinds, (*choices,))
 
 
 def _alternatives(annotation: Any) -> Iterator[Any]:
@@ -149,7 +173,7 @@ def _alternatives(annotation: Any) -> Iterator[Any]:
 
 
 def _is_a(kind: type, value: Any) -> bool:
-    """Whether `value` will do as a `kind`. NumPy's numbers do, and so does any object as a name."""
-    if kind is bool:
-        return value in (True, False)
+    """Whether `value` will do as a `kind`. Any object but True and False does as a name."""
+    if kind is bool or isinstance(value, bool):
+        return kind is bool and value in (True, False)
     return kind is str or (hasattr(value, "__index__") if kind is int else isinstance(value, Real))

@@ -5,15 +5,21 @@ import pydoc
 import subprocess
 import sys
 import typing
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
 import neurocomp
 from neurocomp import InputError, run_features
+from neurocomp.cli import app_of
 from neurocomp.commands.rsa import RSAOptions
 from neurocomp.commands.shared.declaring import all_commands
-from neurocomp.options.declaring import declarations
+from neurocomp.options.declaring import STATISTICS, Option, declarations
+from neurocomp.options.running import CommandOptions
 
 
 @pytest.mark.parametrize("command", all_commands(), ids=lambda command: command.name)
@@ -62,3 +68,34 @@ def test_images_may_come_as_a_shells_glob_gives_them(cli, folder):
     files = [folder / f"item{k}.png" for k in (3, 1, 2)]
     summary = cli("features", "--images", *files, "--model", "pixels", "--json")
     assert summary["images"] == ["item3", "item1", "item2"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lists(CommandOptions):
+    levels: Annotated[Sequence[float], Option(STATISTICS, "Q", "Levels.", within=(0, 1))] = (0.5,)
+    kinds: Annotated[Sequence[Literal["odd", "even"]], Option(STATISTICS, "K", "Kinds.")] = ()
+
+
+def test_an_option_of_several_numbers_or_choices_is_checked_and_is_in_the_cache_key(monkeypatch):
+    assert Lists(levels=np.array([0, 0.5]), kinds="ODD").for_cache() == {
+        "levels": (0, 0.5),
+        "kinds": ("odd",),
+    }
+    for message, values in {"0 to 1": {"levels": [0, 2]}, "mean odd": {"kinds": ["od"]}}.items():
+        with pytest.raises(InputError, match=message):
+            Lists(**values)
+    given = []
+    monkeypatch.setattr("neurocomp.cli.flags.run", lambda _, x, __: given.append(Lists(**x).levels))
+    app = app_of([replace(all_commands()[0], name="lists", options=Lists)])
+    for values in (["0.1", "0.2"], ["0.3"]):
+        CliRunner().invoke(app, ["lists", "--levels", *values], catch_exceptions=False)
+    assert given == [(0.1, 0.2), (0.3,)]
+
+
+def test_none_is_the_default_and_a_switch_is_no_number():
+    assert RSAOptions(seed=None, device=None, progress=None, bootstrap=None) == RSAOptions()
+    assert type(RSAOptions(seed=np.int64(1)).seed) is int
+    with pytest.raises(InputError, match="Expected `int` for bootstrap"):
+        RSAOptions(bootstrap=True)
+    with pytest.raises(InputError, match="study must be given"):
+        neurocomp.run_sweep(None)
