@@ -11,6 +11,7 @@ from scipy.stats import false_discovery_control
 
 from neurocomp import InputError, load_result, run_regularization, run_rsa, run_sweep
 from neurocomp.commands.sweep.scoring import Scoring
+from neurocomp.commands.sweep.study import read_study
 from neurocomp.report.output import to_json
 from notebooks.simulation import save_volume
 
@@ -173,3 +174,15 @@ def test_a_sweep_takes_responses_areas_and_ready_made_rdms_as_rsa_does(rng, fold
     for model in boards[1].models:
         assert (model.score, *model.ci) == pytest.approx(together[model.name])
         assert np.isnan(model.score_centered) == (model.name == "given")
+
+
+def test_paths_after_a_prefix_count_from_the_file_and_labels_are_no_paths(tmp_path):
+    (study := tmp_path / "study.toml").write_text(
+        '[rsa]\nmodel = ["prf:./maps", "untrained:./run", "timm:a/b"]\nconditions = ["a", "b", 3]'
+    )
+    grid, _ = read_study(study)
+    assert grid.models == [f"prf:{tmp_path}/maps", f"untrained:{tmp_path}/run", "timm:a/b"]
+    assert grid.options.conditions == ["a", "b", 3]
+    study.write_text('[rsa]\nmodel = {mine = "pixels"}')
+    with pytest.raises(InputError, match="not a table"):
+        read_study(study)

@@ -78,7 +78,9 @@ def paths_in(value: Any) -> Iterator[Path]:
             yield from paths_in(item)
     elif isinstance(value, str | os.PathLike):
         with suppress(OSError, RuntimeError):  # The text cannot be a path.
-            for path, _ in name_splits(os.fspath(value).removeprefix("prf:")):
+            for path, _ in name_splits(
+                os.fspath(value).removeprefix("untrained:").removeprefix("prf:")
+            ):
                 # A bare word such as 'wrn*' is no pattern of files.
                 if path.exists() or path.suffix or len(path.parts) > 1:
                     yield from matches(path)

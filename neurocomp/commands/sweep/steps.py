@@ -107,7 +107,8 @@ class _Sweep:
 
     def named(self, sources: list[str], taken: list[str]) -> dict[str, str]:
         """A model's path is cut to what lies within the study's folder, or else to its end."""
-        self.folders += [Path(x).parent.parent for x in sources if Path(x).is_absolute()]
+        paths = (Path(x.removeprefix("untrained:").removeprefix("prf:")) for x in sources)
+        self.folders += [path.parent.parent for path in paths if path.is_absolute()]
         names = distinct([*taken, *map(self._shortened, sources)])[len(taken) :]
         return dict(zip(names, sources, strict=True))
 

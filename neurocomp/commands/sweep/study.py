@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from neurocomp.commands.rsa import RSAOptions
+from neurocomp.commands.shared.running import paths_in
 from neurocomp.commands.train import TrainOptions
 from neurocomp.commands.train.steps import recipe_of
 from neurocomp.datasets.choosing import dataset_entry
@@ -113,16 +114,26 @@ def _grid(table: dict[str, Any], located: Callable[[Any], str]) -> Grid:
             return {key: paths(x) for key, x in value.items()}
         return [*map(paths, value)] if isinstance(value, list) else located(value)
 
+    def model(name: str) -> str:
+        """A model with a slash is a path, also after a prefix, as in `prf:./maps`."""
+        is_path = re.fullmatch(r"(untrained:|prf:|)([^:]*/.*)", name)
+        return is_path[1] + located(is_path[2]) if is_path else name
+
     declared = declarations(RSAOptions)
     keys = _keyed(table, [name for name in declared if name not in _NO_KEYS])
+    if tables := [x for x in ("model", "dataset", "roi") if isinstance(keys.get(x), dict)]:
+        raise InputError(f"{tables[0]} takes a name or a list of names, not a table.")
+    labels = keys.get("conditions")
     models, datasets, rois = (
         [*map(str, as_list(keys.pop(x, None)))] for x in ("model", "dataset", "roi")
     )
     keys = {name: paths(x) if declared[name].takes_paths else x for name, x in keys.items()}
+    if isinstance(labels, list) and len(labels) > 2 and not any(paths_in(keys["conditions"])):
+        keys["conditions"] = labels  # They are the images of the rows, and no files.
     by_region = keys.pop("brain") if isinstance(keys.get("brain"), dict) else {}
     if by_region and "responses" in keys:
         raise InputError("Give either [rsa.brain], which is RDMs, or `responses`.")
-    models = [located(x) if re.match(r"[^:]*/", x) else x for x in dict.fromkeys(models)]
+    models = [*map(model, dict.fromkeys(models))]
     return Grid(
         RSAOptions(**keys), models, datasets, rois, {k: as_list(x) for k, x in by_region.items()}
     )
