@@ -110,3 +110,18 @@ def test_signed_ranks_with_ties_and_zeros_equal_scipys(rng, alternative):
     values = rng.integers(-2, 4, size=(6, 7)).astype(float)
     expected = [stats.wilcoxon(row, alternative=alternative).pvalue for row in values]
     np.testing.assert_allclose(signed_rank_p(values, alternative), expected)
+
+
+@pytest.mark.parametrize("absent", [0, 2, 5])
+def test_an_absent_image_stays_in_text_with_empty_cells_and_in_a_masked_array(
+    rng, tmp_path, absent
+):
+    square, names, file = squareform(rng.random(15)), [*"abcdef"], tmp_path / "rdm.csv"
+    square[absent] = square[:, absent] = np.nan
+    rdm = squareform(square, checks=False)
+    for bare in (square, rdm[None], rdm[:, None]):
+        pd.DataFrame(bare).to_csv(file, header=False, index=False)
+        np.testing.assert_array_equal(load_rdms(file, 6).values[0], rdm)
+    triangle = pd.DataFrame(square, names, names).where(~np.tri(6, dtype=bool))
+    for source in (triangle, pd.DataFrame({"ann": rdm}), np.ma.fix_invalid(rdm, fill_value=0)):
+        np.testing.assert_array_equal(load_rdms(source).values[0], rdm)

@@ -20,8 +20,8 @@ from neurocomp.formats.arrays.reading import (
 )
 from neurocomp.formats.rdms.descriptors import described, from_rsatoolbox
 from neurocomp.formats.rdms.limits import require_rdm_file
-from neurocomp.formats.rdms.tables import rdms_of_table
-from neurocomp.formats.tables.reading import is_frame, read_table
+from neurocomp.formats.rdms.tables import rdm_with_empty_cells, rdms_of_table
+from neurocomp.formats.tables.reading import is_frame, read_table, read_text
 from neurocomp.labelled.alignment import align, is_counting
 from neurocomp.labelled.identity import field_named
 from neurocomp.labelled.images import counting_labels
@@ -44,6 +44,8 @@ def load_rdms(source: RDMSource, n_images: int | None = None) -> RDMs:
         return from_rsatoolbox(cast(Any, source).to_dict())
     if is_frame(source):
         return rdms_of_table(read_table(source, ragged=True), n_images)
+    if isinstance(source, np.ma.MaskedArray):
+        source = source.astype(float).filled(np.nan)
     if not isinstance(source, str | os.PathLike):
         return _parse(np.asarray(source), n_images)
     path, name = split_name(source)
@@ -57,6 +59,9 @@ def _load_file(path: Path, name: str | None, n_images: int | None) -> RDMs:
     if name and path.suffix.lower() in WORKBOOK_SUFFIXES:
         return rdms_of_table(read_table(f"{path}:{name}", ragged=True), n_images)
     if is_table_file(path):
+        is_text = path.suffix.lower() not in WORKBOOK_SUFFIXES
+        if is_text and (rdm := rdm_with_empty_cells(read_text(path), n_images)):
+            return _named(rdm, name)
         return _named(rdms_of_table(read_table(path, ragged=True), n_images), name)
     content = read_variables(path)
     if "dissimilarities" in content and "pattern_descriptors" in content:

@@ -1,5 +1,7 @@
 """RDMs in a table: a matrix, condensed rows or columns, or a list of pairs."""
 
+import re
+
 import numpy as np
 
 from neurocomp.errors import InputError, listing
@@ -7,6 +9,7 @@ from neurocomp.formats.rdms.descriptors import described
 from neurocomp.formats.rdms.names import pick_rdms
 from neurocomp.formats.rdms.pairs import rdms_of_pairs
 from neurocomp.formats.tables.cells import is_mostly_text, is_number, is_text, to_numbers
+from neurocomp.formats.tables.delimited import split_rows
 from neurocomp.formats.tables.reading import Table
 from neurocomp.labelled.alignment import is_counting
 from neurocomp.labelled.identity import field_named
@@ -20,7 +23,10 @@ def rdms_of_table(table: Table, n_images: int | None) -> RDMs:
 
     `n_images`, if it is known, settles which axis of condensed RDMs holds the pairs.
     """
-    cells = np.vstack([np.array(table.header, dtype=object), table.without_empty_rows().body])
+    # Under a single heading, as many rows as there are pairs stay, though some are empty.
+    is_column = len(table.header) == 1 and (table.is_headed or is_text(table.header[0]))
+    n_rows = len(table.body) if is_column and n_items(len(table.body)) else None
+    cells = np.vstack([np.array(table.header, dtype=object), table.without_empty_rows(n_rows).body])
     if not any(map(is_number, cells.flat)):
         raise InputError("It holds no table of numbers.")
     if listed := rdms_of_pairs(cells, table.is_headed):
@@ -34,7 +40,7 @@ def rdms_of_table(table: Table, n_images: int | None) -> RDMs:
     kind = field_named(cells[0, 0]) if has_header else None
     if index and kind and not set(index) <= set(columns or ()):
         return _condensed_rows(numbers, kind, index)
-    if (square := _with_diagonal(numbers)) is not None:
+    if not (index and index == columns) and (square := _with_diagonal(numbers)) is not None:
         first, second = (columns, index) if np.isnan(square[0, 1]) else (index, columns)
         both = tuple(dict.fromkeys((first or ()) + (second or ())))
         return RDMs(condensed_rdms(square), ("1",), both or None)
@@ -49,6 +55,29 @@ def rdms_of_table(table: Table, n_images: int | None) -> RDMs:
         return RDMs(values, counting_labels(len(values)))
     kept = pick_rdms(names, values)
     return RDMs(values[kept], tuple(names[k] for k in kept))
+
+
+def rdm_with_empty_cells(text: str, n_images: int | None) -> RDMs | None:
+    """Read bare numbers that have the shape of one RDM only with their empty rows or columns.
+
+    Those are then missing entries, where a table's reader would drop them as margins. Any other
+    text gives None. A matrix with an empty edge could be either, so `n_images` must confirm it.
+    """
+    if not re.search(r'^[\s,;"]*$|^[,;\t]|[,;\t]$', text.removesuffix("\n"), re.MULTILINE):
+        return None  # Most files have no such gap, and need not be split twice.
+    rows = [row or [""] for row in split_rows(text, "", None)]
+    if len({*map(len, rows)}) != 1 or not all(is_number(x) or not x for row in rows for x in row):
+        return None
+    numbers = to_numbers(np.array(rows, dtype=object))
+    is_empty = np.isnan(numbers)
+    if 1 in numbers.shape:
+        n = n_items(numbers.size)
+        fits = n is not None and n >= 3 and n_images in (None, n)
+    else:
+        is_absent = is_empty.all(axis=1)
+        fits = is_absent.any() and np.array_equal(is_absent, is_empty.all(axis=0))
+        fits = fits and (len(rows) == n_images or not is_absent[[0, -1]].any())
+    return RDMs(condensed_rdms(numbers.squeeze()), ("1",)) if fits and not is_empty.all() else None
 
 
 def _condensed_rows(numbers: np.ndarray, kind: str, index: tuple[str, ...]) -> RDMs:
