@@ -10,6 +10,11 @@ from neurocomp.labelled.patterns import Patterns
 from neurocomp.labelled.responses import Responses
 from neurocomp.rsa.patterns import TrialDistances
 
+_MOST_GAPS = 0.1  # A voxel that lacks a larger share of its trials is left out.
+_UNKNOWN_RUNS = (
+    "The runs are unknown, so distances are not cross-validated, and unequal noise between images "
+    "can pass for an effect. Name the runs in a column `run`, or run `glm` again."
+)
 _METHOD_NOTES = {
     "residuals": "The noise covariance is that of the GLM's residuals.",
     "other runs": "The noise covariance is that of other runs than the two compared.",
@@ -33,16 +38,50 @@ def trials_of(patterns: Patterns, distance: str | None) -> Trials:
     responses, shown = _without_lost_trials(*_single_trials(patterns))
     runs = np.unique(responses.runs, return_inverse=True)[1] if responses.runs else None
     distances = TrialDistances(shown, runs, distance, has_residuals=responses.noise is not None)
+    has_repeats = len(shown) > len(means)
     if distances.needs_means_only:
         responses = Responses(means, patterns.labels, None, place=patterns.responses.place)
         distances = TrialDistances(np.arange(len(means)), None, distances.name, has_residuals=False)
+
+    notes = [*patterns.notes, *_notes(distances, patterns.labels)]
+    if distance is None and runs is None and (has_repeats or responses.place):
+        notes.append(_UNKNOWN_RUNS)
+    if distances.crossnobis and runs is not None:
+        values, n_filled = _gaps_filled(responses.values, runs, np.isfinite(means).all(axis=0))
+        if n_filled:
+            responses = replace(responses, values=values)
+            notes.append(f"Missing values took their voxel's mean in that run: {n_filled}.")
 
     is_usable = np.isfinite(responses.values).all(axis=0)
     if responses.noise is not None:
         is_usable &= np.isfinite(responses.noise).all(axis=0)
     if not is_usable.all():
         responses = responses.at(np.flatnonzero(is_usable))
-    return Trials(responses, distances, [*patterns.notes, *_notes(distances, patterns.labels)])
+    return Trials(responses, distances, notes)
+
+
+def _gaps_filled(
+    values: np.ndarray, runs: np.ndarray, has_all_images: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """Fill the gaps in voxels that have few, and count them. `values` is (trials, voxels).
+
+    Leaving out every voxel with a gap would leave almost none if gaps are scattered. A gap takes
+    the mean of its voxel in its own run. That says nothing about its image, and keeps the runs
+    independent, so crossnobis stays 0 on average where images do not differ.
+    """
+    is_gap = ~np.isfinite(values)
+    share = is_gap.mean(axis=0)
+    is_mended = has_all_images & (share > 0) & (share <= _MOST_GAPS)
+    if not is_mended.any():
+        return values, 0
+    for run in range(runs.max() + 1):
+        is_mended &= ~is_gap[runs == run].all(axis=0)
+    filled = values.copy()
+    for run in range(runs.max() + 1):
+        cells = np.ix_(runs == run, is_mended)
+        known = np.where(is_gap[cells], np.nan, values[cells])
+        filled[cells] = np.where(is_gap[cells], np.nanmean(known, axis=0), known)
+    return filled, int(is_gap[:, is_mended].sum())
 
 
 def _single_trials(patterns: Patterns) -> tuple[Responses, np.ndarray]:

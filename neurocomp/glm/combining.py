@@ -1,6 +1,6 @@
 """Which betas of each run are worth keeping, and how the runs combine into one β for each image.
 
-Both depend on the designs alone, so they are the same for every voxel and cannot bias a β.
+Both depend on the designs alone, so they are the same for every voxel, whatever its noise.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ class Share:
     kept: list[str]  # the images whose β it measures well enough
     lost: list[str]  # the other images that it showed
     rows: list[int]  # the numbers of the images whose combined β it adds to
-    # (kept + rows, conditions): weights on the run's betas. The first rows pick the kept betas, and
+    # (kept + rows, conditions): weights on the run's betas. The first rows give the kept betas, and
     # the others give the terms that the run adds to the combined betas.
     contrasts: np.ndarray
 
@@ -39,6 +39,7 @@ def run_shares(
     As a rule, an image's β is the mean of those that are kept. But where trials follow each other
     without rest, a run cannot tell slow changes over its trials from drift. Other runs, in other
     orders, can. The estimate is then β = (Σ Pᵣ)⁻¹ Σ Pᵣ βᵣ, with Pᵣ the precision matrix of run r.
+    Each run's own betas are then damped, as `_damping` explains.
     """
     numbers = {image: k for k, image in enumerate(images)}
     runs = [_Run(matrix, conditions, numbers) for matrix, conditions in designs]
@@ -63,13 +64,31 @@ def run_shares(
     shares = []
     for run, is_kept, rows in zip(runs, masks, kept_rows, strict=True):
         kept, lost = ([images[k] for k in run.rows[mask]] for mask in (is_kept, ~is_kept))
+        own = run.selection[is_kept]
         if is_weighted:
+            own = _damping(run.covariance[np.ix_(is_kept, is_kept)]) @ own
             rows = np.arange(len(images))
             weights = covariance[:, run.rows] @ run.precision @ run.selection
         else:
             weights = run.selection[is_kept] / counts[rows, None]
-        shares.append(Share(kept, lost, [*rows], np.vstack([run.selection[is_kept], weights])))
+        shares.append(Share(kept, lost, [*rows], np.vstack([own, weights])))
     return shares, bool(is_weighted)
+
+
+def _damping(covariance: np.ndarray) -> np.ndarray:
+    """(images, images): scales down the contrasts between a run's betas that it cannot measure.
+
+    Without rest, a few slow contrasts have hundreds of times the variance of the others, and would
+    drown every distance between runs. Each eigenvector of the centred `covariance` whose variance
+    is k times the worst allowed is divided by k. Betas that are all equal stay as they are, so a
+    cross-validated distance is still 0 on average where the images do not differ.
+    """
+    if (n := len(covariance)) < 3:
+        return np.eye(n)
+    centring = np.eye(n) - 1 / n
+    variances, contrasts = np.linalg.eigh(centring @ covariance @ centring)
+    excess = (variances / (_WORST_VARIANCE * np.median(variances[1:]))).clip(min=1)
+    return np.asarray(contrasts / excess @ contrasts.T)
 
 
 class _Run:
@@ -84,7 +103,7 @@ class _Run:
         signal = design[:, columns] - others @ (others.T @ design[:, columns])
         self.precision = signal.T @ signal
         estimator = np.linalg.pinv(signal)
-        covariance = estimator @ estimator.T
+        self.covariance = covariance = estimator @ estimator.T
         single = paired = covariance.diagonal()
         self.inflation = 1.0
         if (n := len(columns)) > 1:

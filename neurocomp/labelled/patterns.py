@@ -1,6 +1,6 @@
 """Responses whose trials have been matched with the images."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,6 +18,22 @@ class Patterns:
     labels: tuple[str, ...] | None  # the images' labels, if they are known
     shown: np.ndarray  # (trials,): the number of the image that each row responds to, from 0
     notes: list[str]  # what to tell the user of how the rows were matched
+
+    def measured(self) -> Patterns:
+        """The same without the images to which there is no response, if images have labels."""
+        responses = self.responses
+        has_value = np.isfinite(responses.values).any(axis=1)
+        seen = np.unique(self.shown[has_value])
+        if not self.labels or len(seen) in (0, len(self.labels)):
+            return self
+        rows = np.flatnonzero(np.isin(self.shown, seen))
+        if len(rows) < len(self.shown):
+            images, runs = (
+                x and tuple(x[k] for k in rows) for x in (responses.images, responses.runs)
+            )
+            responses = replace(responses, values=responses.values[rows], images=images, runs=runs)
+        labels = tuple(self.labels[k] for k in seen)
+        return Patterns(responses, labels, np.searchsorted(seen, self.shown[rows]), self.notes)
 
     def means(self) -> np.ndarray:
         """The mean response to each image, (images, voxels), over the repeats that are present."""
@@ -38,12 +54,15 @@ class Patterns:
         return means
 
 
-def patterns_of(responses: Responses, labels: tuple[str, ...] | None) -> Patterns:
+def patterns_of(
+    responses: Responses, labels: tuple[str, ...] | None, may_lack: bool = False
+) -> Patterns:
     """Find the image of each row of `responses`, turning them first if a row is a voxel.
 
     Rows with labels are matched to the images' `labels`, and rows without are taken in order. If
     `labels` is None, the images are those that the responses name: sorted if they repeat or are
-    numbers, and otherwise in the rows' order.
+    numbers, and otherwise in the rows' order. With `may_lack`, rows with labels need not cover all
+    the images.
     """
     notes = []
     keys = label_keys(labels, "the folder") if labels else None
@@ -76,7 +95,8 @@ def patterns_of(responses: Responses, labels: tuple[str, ...] | None) -> Pattern
     if "" in (row_keys := [*map(label_key, responses.images)]):
         raise InputError(f"Row {row_keys.index('') + 1} of the responses names no image.")
     if keys:
-        positions(row_keys, "the response table", keys, "the images")
+        if not (may_lack and {*row_keys} <= {*keys}):
+            positions(row_keys, "the response table", keys, "the images")
     else:
         first_spellings = dict(reversed([*zip(row_keys, responses.images, strict=True)]))
         keys = [*dict.fromkeys(row_keys)]
@@ -84,8 +104,8 @@ def patterns_of(responses: Responses, labels: tuple[str, ...] | None) -> Pattern
             keys.sort(key=natural_key)
         labels = tuple(first_spellings[key] for key in keys)
     shown = np.array(positions(keys, "the folder of images", row_keys, "the responses"))
-    if n_trials > len(keys):
-        notes.append(f"{n_trials} rows of responses are repeats of {len(keys)} images.")
+    if n_trials > (n_shown := len({*row_keys})):
+        notes.append(f"{n_trials} rows of responses are repeats of {n_shown} images.")
     return Patterns(responses, labels, shown, notes)
 
 

@@ -15,6 +15,7 @@ from scipy.spatial.distance import cdist, pdist, squareform
 
 from benchmarks.bold_simulation import NAMES, Design, misleading_models
 from neurocomp import InputError, RDMs, run_glm, run_rsa, run_searchlight
+from neurocomp.glm import design_matrix
 from neurocomp.rsa import compare, evaluate
 from neurocomp.rsa.noise import precision_of
 from neurocomp.rsa.patterns import TrialDistances
@@ -256,3 +257,62 @@ def test_10000_voxels_need_no_matrix_of_all_their_pairs(rng, has_residuals):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6  # That matrix would take 800 MB.
+
+
+def test_trials_without_rest_keep_their_distances_and_give_none_in_noise(rng):
+    """Undamped, the slow errors of each run's betas left a correlation of about 0.1."""
+    patterns = 0.3 * rng.normal(size=(48, 3)) @ rng.normal(size=(3, 100))
+    amplitudes = 2 + np.hstack([patterns, np.zeros((48, 400))])
+    logs, runs = [], []
+    for order in (rng.permutation(48) for _ in range(6)):
+        logs.append(
+            pd.DataFrame({"onset": 12 + 4 * np.arange(48), "duration": 4, "trial_type": order})
+        )
+        timing = 2.0 * np.arange(110), logs[-1].onset.to_numpy(), np.full(48, 4)
+        design = design_matrix(*timing, [*map(str, order)], np.empty((110, 0)), "spm")[0][:, :48]
+        signal = design @ amplitudes[order]
+        runs.append(100 + signal - signal.mean(axis=0) + rng.normal(size=signal.shape))
+    responses, truth = run_glm(runs, events=logs, tr=2).responses, pdist(patterns, "sqeuclidean")
+    result = run_rsa(model_rdms=truth, responses=responses.at(np.arange(100)), bootstrap=0)
+    assert result.models[0].score > 0.9
+    by_run = responses.by_run
+    distances = TrialDistances(
+        np.array(by_run.images, int), np.array(by_run.runs, int) - 1, None, True
+    )
+    regions = (
+        x[:, 100:].reshape(len(x), 40, 10).swapaxes(0, 1) for x in (by_run.values, by_run.noise)
+    )
+    assert stats.ttest_1samp(distances.with_noise(*regions).mean(axis=1), 0).pvalue > 0.01
+
+
+def test_scattered_gaps_cost_no_voxel_and_give_no_distance(rng):
+    shown, runs = full_design(12, 3)
+    offsets = 5 * rng.normal(size=(3, 40))
+    trials = offsets[runs] + rng.normal(size=(36, 40))
+    trials[rng.integers(36, size=40), np.arange(40)] = np.nan
+    trials[shown == 0, 0] = np.nan  # This voxel knows nothing of one image.
+    result = rsa(table_of(trials, shown, runs), rng.random(66))
+    assert "over 39 of 40 voxels" in str(result.notes) and "that run: 39." in str(result.notes)
+    assert abs(result.brain.values.mean()) < 0.1
+
+
+def test_an_image_that_one_subject_never_saw_gives_missing_entries(rng):
+    shown, runs = full_design(8, 2)
+    trials, model = rng.normal(size=(16, 10)), rng.random(28)
+    whole, rest = table_of(trials, shown, runs), shown != 2
+    blank = table_of(np.where(rest[:, None], trials, np.nan), shown, runs)
+    is_lost = pdist(np.arange(8)[:, None] == 2, "hamming") > 0
+    for lacking in (whole[rest], blank):
+        result = rsa({"ann": lacking, "bob": whole}, model)
+        ann, bob = result.brain.values
+        np.testing.assert_allclose(ann, np.where(is_lost, np.nan, bob))
+        assert "ann: There are no responses to" in str(result.notes)
+    result = rsa({"ann": whole[rest], "bob": whole[shown != 3]}, model)
+    np.testing.assert_allclose(result.brain.values[0], ann)
+    with pytest.raises(InputError, match="numbers of images differ"):  # A label is misspelled.
+        rsa({"ann": whole.replace("image02", "imgae02"), "bob": whole}, model)
+
+
+def test_repeats_of_unknown_runs_are_said_not_to_be_cross_validated(rng):
+    table = table_of(rng.normal(size=(16, 10)), *full_design(8, 2)).drop(columns="run")
+    assert "runs are unknown" in str(rsa(table, rng.random(28)).notes)

@@ -80,6 +80,8 @@ def run(options: SearchlightOptions, out: ResultFolder | None) -> SearchlightRes
     mm = np.column_stack([ijk, np.ones(len(ijk))]) @ grid.matrix[:3].T
     titles = [(name, layer) for name, x in rdms.items() for layer in x.names]
     notes = [*trials.notes]
+    if n_lost := patterns.responses.values.shape[1] - len(ijk):
+        notes.append(f"Voxels that are left out for missing values: {n_lost}.")
     if distances.crossnobis and METRICS[metric].uses_ranks:
         notes.append(
             "Ranks are biased by the skewed noise of cross-validated distances. Do not test this "

@@ -78,12 +78,18 @@ class Participant:
         parts = {part.source: part.read(within, what) for part in self.parts}
         return pooled(parts, images.labels if images else None)
 
-    def patterns(self, images: Images | None, mask: Mask | None) -> Patterns:
-        """Read this person's responses within `mask`, and match their trials with the images."""
+    def patterns(
+        self, images: Images | None, mask: Mask | None, may_lack: bool = False
+    ) -> Patterns:
+        """Read this person's responses within `mask`, and match their trials with the images.
+
+        With `may_lack`, images to which this person has no response are left out, and not refused.
+        """
         responses = self.responses(images, mask.place if mask else None, "the mask")
         if mask and not responses.place:
             raise InputError("--mask goes with brain images. Leave unwanted voxels out of a table.")
-        return patterns_of(responses, images.labels if images else None)
+        patterns = patterns_of(responses, images.labels if images else None, may_lack)
+        return patterns.measured() if may_lack else patterns
 
 
 def find_participants(responses: Any, conditions: Any, mask: Any) -> list[Participant]:
