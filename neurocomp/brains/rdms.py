@@ -66,6 +66,9 @@ def notes_on(rdms: dict[str, SubjectRDM]) -> list[str]:
 def _on_all_images(rdms: dict[str, SubjectRDM], images: Images | None) -> dict[str, SubjectRDM]:
     """Give a subject missing entries for the images that only other subjects have responses to."""
     labelled = {name: x.rdm.labels for name, x in rdms.items() if x.rdm.labels}
+    if not images:  # As in `align`, labels that merely count are names only if others use them.
+        in_use = {label_key(x) for row in labelled.values() if not is_counting(row) for x in row}
+        labelled = {name: x for name, x in labelled.items() if in_use & {*map(label_key, x)}}
     fullest_first = sorted(labelled.values(), key=len, reverse=True)
     spellings = {label_key(label): label for labels in fullest_first for label in labels}
     if images:

@@ -45,7 +45,7 @@ def load_rdms(source: RDMSource, n_images: int | None = None) -> RDMs:
     if is_frame(source):
         return rdms_of_table(read_table(source, ragged=True), n_images)
     if isinstance(source, np.ma.MaskedArray):
-        source = source.astype(float).filled(np.nan)
+        source = np.ma.filled(source.astype(float), np.nan)
     if not isinstance(source, str | os.PathLike):
         return _parse(np.asarray(source), n_images)
     path, name = split_name(source)

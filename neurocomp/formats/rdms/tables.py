@@ -75,7 +75,7 @@ def rdm_with_empty_cells(text: str, n_images: int | None) -> RDMs | None:
         fits = n is not None and n >= 3 and n_images in (None, n)
     else:
         is_absent = is_empty.all(axis=1)
-        fits = is_absent.any() and np.array_equal(is_absent, is_empty.all(axis=0))
+        fits = bool(is_absent.any()) and np.array_equal(is_absent, is_empty.all(axis=0))
         fits = fits and (len(rows) == n_images or not is_absent[[0, -1]].any())
     return RDMs(condensed_rdms(numbers.squeeze()), ("1",)) if fits and not is_empty.all() else None
 
