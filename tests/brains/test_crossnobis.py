@@ -309,7 +309,7 @@ def test_an_image_that_one_subject_never_saw_gives_missing_entries(rng):
         assert "ann: There are no responses to" in str(result.notes)
     result = rsa({"ann": whole[rest], "bob": whole[shown != 3]}, model)
     np.testing.assert_allclose(result.brain.values[0], ann)
-    assert rsa({"ann": whole.assign(image=shown), "bob": whole}, model).missing == 0
+    assert rsa({"ann": whole.assign(image=shown, v0=0.5), "bob": whole}, model).missing == 0
     with pytest.raises(InputError, match="numbers of images differ"):  # A label is misspelled.
         rsa({"ann": whole.replace("image02", "imgae02"), "bob": whole}, model)
 
