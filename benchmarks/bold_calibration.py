@@ -20,6 +20,7 @@ DESIGNS = {
     "blocked": Design(step=16, duration=10, effect=0.025),
     "blocked, unequal repeats and noise": Design(16, 10, odd_repeats=2, odd_noise=1, effect=0.035),
     "an image in one run, unequal repeats": Design(odd_repeats=2, is_spread=False, effect=0.07),
+    "overlapping, unequal repeats and noise": Design(2, odd_repeats=2, odd_noise=1, effect=0.1),
 }
 
 
