@@ -51,7 +51,10 @@ def real_data(monkeypatch):
 @pytest.fixture
 def checkpoints(real_data, tmp_path_factory, monkeypatch):
     """Fetch weights. These tests share a cache, so that each network runs once."""
-    monkeypatch.setenv("NEUROCOMP_CACHE", str(tmp_path_factory.getbasetemp() / "features"))
+    shared = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:  # Each worker has a folder within that of the run.
+        shared = shared.parent
+    monkeypatch.setenv("NEUROCOMP_CACHE", str(shared / "features"))
 
     def fetch(*names):
         try:

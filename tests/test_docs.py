@@ -37,11 +37,17 @@ SMALLER = {
     "searchlight": "--input-size 32",
     "invariance .*(wrn|allcnn)": "--input-size 24 --layers '*1'",
     "train (?!--recipe (sae|cdbn))": "--architecture allcnn-shallower --data imagenet "
-    "--image-size 8 --batch-size 4 --test-views 0",
+    "--batch-size 4 --test-views 0",
+    "train (?!--recipe (sae|cdbn|wrn_imagenet))": "--image-size 8",
     "train --recipe wrn_imagenet": "--image-size 128 --fraction 0.2",
     "train": "--epochs 1",
     "salience-train": "--epochs 1",
 }
+
+
+def with_a_quick_map(text):
+    """DeepGaze takes minutes for 92 images. The notebook's other figures still use it."""
+    return text.replace("prf:deepgaze", "prf:luminance")
 
 
 def blocks(page, language):
@@ -103,7 +109,7 @@ def test_the_commands_run_and_their_results_open_again(page, lab, everything, cl
     shutil.copytree("cifar10", "imagenet", dirs_exist_ok=True)
     if page.name == "usage.md":  # it clears the cache
         monkeypatch.setenv("NEUROCOMP_CACHE", "cleared")
-    for k, line in enumerate(commands(page)):
+    for k, line in enumerate(map(with_a_quick_map, commands(page))):
         words = [x for word in shlex.split(line, True) for x in sorted(glob(word)) or [word]]  # noqa: PTH207
         words += shlex.split(
             " ".join(x for key, x in SMALLER.items() if re.match(rf"{key}(?!-t)", line))
@@ -161,6 +167,9 @@ def test_a_notebook_is_kept_clean_and_draws_its_figures(path, everything, tmp_pa
     assert outputs and {x.output_type for x in outputs} == {"execute_result"}
     assert path.stat().st_size < 800_000
     shutil.copytree(path.parent, tmp_path / "notebooks")
+    for cell in notebook.cells:
+        cell.source = re.sub(r"(run_rsa\(.*)\)$", r"\1, bootstrap=20)", cell.source, flags=re.M)
+        cell.source = with_a_quick_map(cell.source)
     nbclient.execute(notebook, cwd=tmp_path / "notebooks")
     drawn = {x.name for x in (tmp_path / "figures").iterdir()}
     assert drawn and drawn <= {x.name for x in (ROOT / "figures").iterdir()}
