@@ -3,7 +3,6 @@
 import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from difflib import get_close_matches
 
 
 class InputError(ValueError):
@@ -57,6 +56,8 @@ def choose(what: str, value: str, allowed: Iterable[str], hint: str = "") -> str
     folded = str(value).casefold()
     if folded in by_folded:
         return by_folded[folded]
+    from difflib import get_close_matches
+
     near = [by_folded[name] for name in get_close_matches(folded, by_folded, n=4)]
     sentences = [f"Unknown {what} {value!r}."]
     if near:

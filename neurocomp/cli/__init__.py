@@ -10,8 +10,11 @@ from neurocomp.commands.shared.declaring import Command, all_commands
 from neurocomp.version import __version__
 
 
-def app_of(commands: list[Command]) -> typer.Typer:
-    """The program `neurocomp`, with these commands."""
+def app_of(commands: list[Command], words: list[str] | None = None) -> typer.Typer:
+    """The program `neurocomp`, with these commands.
+
+    Building flags takes time, so given the `words` of a call, only a command among them gets any.
+    """
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -24,14 +27,13 @@ def app_of(commands: list[Command]) -> typer.Typer:
         add = app.command(
             command.name, cls=EveryValueKept, help=command.summary, rich_help_panel=panel
         )
-        add(callback_of(command))
+        add(callback_of(command) if words is None or command.name in words else lambda: None)
     return app
 
 
 def main() -> None:
-    """Run the program. Where a command is named, the flags of the others need not be built."""
-    named = [command for command in all_commands() if [command.name] == sys.argv[1:2]]
-    app_of(named or all_commands())(prog_name="neurocomp")
+    """Run the program."""
+    app_of(all_commands(), sys.argv[1:])(prog_name="neurocomp")
 
 
 def _print_version(asked: bool) -> None:

@@ -9,7 +9,6 @@ from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import Any, NoReturn
 
 import typer
-from rich import progress as bars
 from rich.console import Console
 
 from neurocomp.commands.shared.declaring import Command
@@ -73,6 +72,8 @@ def _message(error: Exception) -> str | None:
 @contextmanager
 def _progress() -> Iterator[Progress]:
     """Bars that vanish in a terminal; in a log, a line for each task."""
+    from rich import progress as bars  # `--help` does without it.
+
     console = Console(stderr=True)
     columns = [bars.SpinnerColumn(), bars.TextColumn("{task.description}", markup=False)]
     columns += [bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeElapsedColumn()]

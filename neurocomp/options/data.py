@@ -41,6 +41,8 @@ class Stimuli(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class VisualField(Options):
+    """The images' size in the visual field."""
+
     radius: Annotated[
         float | None,
         Option(
@@ -51,6 +53,8 @@ class VisualField(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Masked(Options):
+    """Which voxels of brain images are used."""
+
     mask: Annotated[
         Several[File] | None,
         Option(

@@ -112,6 +112,8 @@ class ModelOptions(Settings, Seeded):
 
 @dataclass(frozen=True, kw_only=True)
 class MapScale(Options):
+    """The scale at which a learnt map sees the images."""
+
     pixels_per_degree: Annotated[
         float | None,
         Option(

@@ -30,6 +30,8 @@ class CommandOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Seeded(Options):
+    """The seed of a command that draws anything at random."""
+
     seed: Annotated[
         int,
         Option(RUNNING, "N", "Seeds everything that is drawn at random.", within=(0, 2**63 - 1)),
@@ -38,6 +40,8 @@ class Seeded(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class OnDevice(Options):
+    """Where torch computes."""
+
     device: Annotated[
         str, Option(RUNNING, "NAME", "auto, cpu, cuda, cuda:N or mps.", parse=_device_name)
     ] = "auto"
@@ -45,6 +49,8 @@ class OnDevice(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class Arithmetic(OnDevice):
+    """Where torch computes, and how precisely."""
+
     precision: Annotated[
         Precision, Option(RUNNING, "NAME", "fp32, or bf16, which is often twice as fast.")
     ] = "fp32"
@@ -52,6 +58,8 @@ class Arithmetic(OnDevice):
 
 @dataclass(frozen=True, kw_only=True)
 class Cached(Options):
+    """Whether the cache is used."""
+
     cache: Annotated[
         bool, Option(RUNNING, "", "Reuse and keep computed results.", changes_results=False)
     ] = True
@@ -59,6 +67,8 @@ class Cached(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class OnCluster(Options):
+    """Whether other machines share the work."""
+
     cluster: Annotated[
         ClusterSource | None,
         Option(RUNNING, "ADDRESS", "The Dask scheduler to work on, such as tcp://head:8786."),

@@ -18,6 +18,8 @@ ATTACK = Panel(3, "Attack")
 
 @dataclass(frozen=True)
 class AdversarialOptions(Batches, Seeded, CommandOptions):
+    """The options of `neurocomp adversarial`."""
+
     model: Networks = None
     _: KW_ONLY
     images: Annotated[

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class CacheOptions(CommandOptions):
+    """The options of `neurocomp cache`."""
+
     clear: Annotated[bool, Option(RUNNING, "", "Delete computed results. Downloads stay.")] = False
 
 

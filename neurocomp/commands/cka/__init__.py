@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class CKAOptions(Layers, Cached, Stimuli, Seeded, CommandOptions):
+    """The options of `neurocomp cka`."""
+
     model: Networks = None
     _: KW_ONLY
     estimator: Annotated[

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class FeaturesOptions(Settings, Stimuli, Seeded, CommandOptions):
+    """The options of `neurocomp features`."""
+
     model: Networks = None
     _: KW_ONLY
     export: Annotated[

@@ -16,6 +16,8 @@ Also = Annotated[Names | None, Option(DATA, "NAME", "The same as naming it.")]
 
 @dataclass(frozen=True)
 class FetchOptions(CommandOptions):
+    """The options of `neurocomp fetch`."""
+
     names: Annotated[
         Names | None,
         Option(

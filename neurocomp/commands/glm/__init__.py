@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class GLMOptions(BoldRuns, CommandOptions):
+    """The options of `neurocomp glm`."""
+
     events: Annotated[
         Several[Table], Option(DATA, "FILE...", "A table of BIDS events for each run.")
     ]

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class GlobalSalienceOptions(MapScale, OnDevice, Seeded, CommandOptions):
+    """The options of `neurocomp global-salience`."""
+
     trials: Annotated[
         Table | None,
         Option(

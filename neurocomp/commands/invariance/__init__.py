@@ -18,6 +18,8 @@ TEST = Panel(1, "Test")
 
 @dataclass(frozen=True)
 class InvarianceOptions(Layers, VisualField, Seeded, CommandOptions):
+    """The options of `neurocomp invariance`."""
+
     model: Networks = None
     _: KW_ONLY
     test: Annotated[

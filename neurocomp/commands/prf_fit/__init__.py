@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class PRFFitOptions(BoldRuns, OnDevice, OnCluster, CommandOptions):
+    """The options of `neurocomp prf-fit`."""
+
     apertures: Annotated[
         Several[Array],
         Option(

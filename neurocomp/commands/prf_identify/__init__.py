@@ -18,6 +18,8 @@ SELECTION = Panel(4, "Voxel selection")
 
 @dataclass(frozen=True)
 class IdentifyOptions(MapOptions, VisualField, BrainResponses, Seeded, CommandOptions):
+    """The options of `neurocomp prf-identify`."""
+
     map: Annotated[
         Several[File] | None, Option(MAPS, "NAME", f"{MAP_NAMES} Default: the first three.")
     ] = None

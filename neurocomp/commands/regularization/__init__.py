@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RegularizationOptions(Seeded, CommandOptions):
+    """The options of `neurocomp regularization`."""
+
     runs: Annotated[
         Table | Sequence[Table],
         Option(

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class RSAOptions(ModelOptions, Stimuli, VisualField, BrainRDMs, CommandOptions):
+    """The options of `neurocomp rsa`."""
+
     model: Networks = None
     _: KW_ONLY
     roi: Annotated[

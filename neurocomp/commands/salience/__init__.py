@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SalienceOptions(MapOptions, CommandOptions):
+    """The options of `neurocomp salience`."""
+
     images: ImageFiles
     map: Annotated[File, Option(MAPS, "NAME", MAP_NAMES)] = "icf"
     _: KW_ONLY

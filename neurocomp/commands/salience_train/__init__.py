@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SalienceTrainOptions(MapScale, Arithmetic, Seeded, CommandOptions):
+    """The options of `neurocomp salience-train`."""
+
     images: ImageFiles
     map: Annotated[Literal["icf", "deepgaze"], Option(MAPS, "NAME", "icf or deepgaze.")] = "icf"
     _: KW_ONLY

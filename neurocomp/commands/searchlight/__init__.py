@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SearchlightOptions(ModelOptions, Stimuli, BrainRDMs, OnCluster, CommandOptions):
+    """The options of `neurocomp searchlight`."""
+
     responses: ResponseFiles = None
     _: KW_ONLY
     radius: Annotated[

@@ -1,7 +1,6 @@
 """Declare a command. Its Python function and its command line both follow from its options."""
 
 import inspect
-import textwrap
 from annotationlib import Format, get_annotations
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -76,10 +75,11 @@ def command[**P, R: Result](
         def function(*args: P.args, **keywords: P.kwargs) -> R:
             return declared.run(options(*args, **keywords))
 
+        signature = signature_of(declared)
         function.__name__ = function.__qualname__ = name
         function.__module__ = declared.package
-        function.__doc__ = f"{description}\n\nOptions:\n{_explained(declared)}"
-        vars(function).update(command=declared, __signature__=signature_of(declared))
+        function.__doc__ = f"{description}\n\nOptions:\n{_explained(options, signature)}"
+        vars(function).update(command=declared, __signature__=signature)
         return function
 
     return declare
@@ -111,8 +111,6 @@ def signature_of(command: Command) -> inspect.Signature:
     return inspect.Signature(typed, return_annotation=command.result_name)
 
 
-def _explained(command: Command) -> str:
-    declared = declarations(command.options)
-    lines = (f"{name}: {declared[name].option.help}" for name in signature_of(command).parameters)
-    indents: dict[str, Any] = {"initial_indent": " " * 4, "subsequent_indent": " " * 8}
-    return "\n".join(textwrap.fill(line, 96, **indents) for line in lines)
+def _explained(options: Any, signature: inspect.Signature) -> str:
+    declared = declarations(options)
+    return "\n".join(f"    {name}: {declared[name].option.help}" for name in signature.parameters)

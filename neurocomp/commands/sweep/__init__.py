@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SweepOptions(OnCluster, OnDevice, Cached, CommandOptions):
+    """The options of `neurocomp sweep`."""
+
     study: Annotated[
         File,
         Option(

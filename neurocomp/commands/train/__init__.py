@@ -81,6 +81,8 @@ class RecipeChanges(Options):
 
 @dataclass(frozen=True)
 class TrainOptions(RecipeChanges, OnDevice, CommandOptions):
+    """The options of `neurocomp train`."""
+
     recipe: Annotated[
         File, Option(MODELS, "NAME", "A name from `neurocomp list`, or a TOML file.")
     ] = "allcnn_cpu"
