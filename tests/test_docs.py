@@ -45,9 +45,19 @@ SMALLER = {
 }
 
 
-def with_a_quick_map(text):
-    """DeepGaze takes minutes for 92 images. The notebook's other figures still use it."""
-    return text.replace("prf:deepgaze", "prf:luminance")
+# Replaced in commands and notebooks, as these take minutes. Other tests run DeepGaze.
+QUICKER = {
+    "prf:deepgaze": "prf:luminance",
+    r"run_prf_identify\(\)": 'run_prf_identify(["contrast", "icf"])',
+    r"(run_rsa\(.*)\)$": r"\1, bootstrap=20)",
+    r'(run_train\("sae",)': r"\1 epochs=1,",
+}
+
+
+def quicker(text):
+    for pattern, replacement in QUICKER.items():
+        text = re.sub(pattern, replacement, text, flags=re.MULTILINE)
+    return text
 
 
 def blocks(page, language):
@@ -109,7 +119,7 @@ def test_the_commands_run_and_their_results_open_again(page, lab, everything, cl
     shutil.copytree("cifar10", "imagenet", dirs_exist_ok=True)
     if page.name == "usage.md":  # it clears the cache
         monkeypatch.setenv("NEUROCOMP_CACHE", "cleared")
-    for k, line in enumerate(map(with_a_quick_map, commands(page))):
+    for k, line in enumerate(map(quicker, commands(page))):
         words = [x for word in shlex.split(line, True) for x in sorted(glob(word)) or [word]]  # noqa: PTH207
         words += shlex.split(
             " ".join(x for key, x in SMALLER.items() if re.match(rf"{key}(?!-t)", line))
@@ -168,8 +178,7 @@ def test_a_notebook_is_kept_clean_and_draws_its_figures(path, everything, tmp_pa
     assert path.stat().st_size < 800_000
     shutil.copytree(path.parent, tmp_path / "notebooks")
     for cell in notebook.cells:
-        cell.source = re.sub(r"(run_rsa\(.*)\)$", r"\1, bootstrap=20)", cell.source, flags=re.M)
-        cell.source = with_a_quick_map(cell.source)
+        cell.source = quicker(cell.source)
     nbclient.execute(notebook, cwd=tmp_path / "notebooks")
     drawn = {x.name for x in (tmp_path / "figures").iterdir()}
     assert drawn and drawn <= {x.name for x in (ROOT / "figures").iterdir()}
