@@ -15,6 +15,7 @@ from neurocomp.commands.fetch import run_fetch as run_fetch
 from neurocomp.commands.glm import run_glm as run_glm
 from neurocomp.commands.global_salience import run_global_salience as run_global_salience
 from neurocomp.commands.invariance import run_invariance as run_invariance
+from neurocomp.commands.layers import run_layers as run_layers
 from neurocomp.commands.list import run_list as run_list
 from neurocomp.commands.prf_fit import run_prf_fit as run_prf_fit
 from neurocomp.commands.prf_identify import run_prf_identify as run_prf_identify
@@ -26,6 +27,7 @@ from neurocomp.commands.searchlight import run_searchlight as run_searchlight
 from neurocomp.commands.sweep import run_sweep as run_sweep
 from neurocomp.commands.train import run_train as run_train
 from neurocomp.errors import InputError as InputError
+from neurocomp.options.specs import ModelSpec as ModelSpec
 from neurocomp.version import __version__ as __version__
 
 # These need NumPy, so each is imported from its module on first use.
@@ -44,7 +46,7 @@ if TYPE_CHECKING:
     from neurocomp.labelled.rdms import RDMs as RDMs
     from neurocomp.networks.network import Network as Network
 else:
-    __all__ = ["InputError", "__version__", "prf", "rsa", *_HOMES]
+    __all__ = ["InputError", "ModelSpec", "__version__", "prf", "rsa", *_HOMES]
     __all__ += [name for name in dir() if name.startswith("run_")]
 
     def __getattr__(name: str) -> Any:

@@ -4,6 +4,16 @@ import errno
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+_OUT_OF_MEMORY = (
+    "OutOfMemoryError",  # CUDA
+    "out of memory",  # CUDA and MPS
+    "allocate memory",  # the CPU, on Linux and macOS
+    "not enough memory",  # the CPU, on Windows
+    "Invalid buffer size",  # MPS
+    "_ALLOC_FAILED",  # cuBLAS and its like
+    "_ALLOCATION_FAILED",  # cuDNN
+)
+
 
 class InputError(ValueError):
     """A wrong option, or a file that is missing, unreadable or ambiguous."""
@@ -26,8 +36,7 @@ def is_out_of_memory(error: BaseException) -> bool:
         return True
     # torch raises a RuntimeError, which has a type of its own only for its CUDA allocator.
     text = f"{type(error).__name__} {error}"
-    signs = ("OutOfMemoryError", "out of memory", "allocate memory", "STATUS_ALLOC_FAILED")
-    return isinstance(error, RuntimeError) and any(sign in text for sign in signs)
+    return isinstance(error, RuntimeError) and any(sign in text for sign in _OUT_OF_MEMORY)
 
 
 def require_positive(**options: float | None) -> None:

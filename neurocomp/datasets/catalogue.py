@@ -64,6 +64,15 @@ class Crops(Entry):
         return [x.source for x in self.photographs if isinstance(x.source, File)]
 
 
+@dataclass(frozen=True)
+class Control:
+    """A ready-made model RDM of a data set's images."""
+
+    description: str
+    file: str  # the name of one of the data set's `extras`
+    rdm: str  # its name in that file; several RDMs of that name are averaged
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dataset(Entry):
     """Brain RDMs of one set of stimuli, for representational similarity analysis."""
@@ -71,6 +80,7 @@ class Dataset(Entry):
     stimuli: str  # the name of its entry in `stimuli()`
     rois: dict[str, File]  # the file of each region's RDMs; the first is the default
     extras: list[File] = field(default_factory=list)
+    controls: dict[str, Control] = field(default_factory=dict)
     note: str = ""  # shown with every result
 
 

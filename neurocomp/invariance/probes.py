@@ -35,7 +35,7 @@ class Probe:
         """Make the probe of a network, with batches that fit the memory budget."""
         names = tuple(layer.name for layer in runner.layers if layer.name != PIXELS)
         budget = Budget.plan(runner, settings, 0)
-        maps = [layer.shape for layer in runner.layers if len(layer.shape) == 3]
+        maps = [layer.layout.axes for layer in runner.layers]
         return cls(
             runner.network.input_size,
             names,
@@ -43,7 +43,7 @@ class Probe:
             budget.batch_size(runner.layers),
             runner.device,
             budget.storage,
-            sum((a == b) - (b == c) for a, b, c in maps) > 0,
+            maps.count("channels last") > maps.count("channels first"),
         )
 
     def load(self, images: Images, rows: slice) -> torch.Tensor:

@@ -67,6 +67,12 @@ def align(sources: Mapping[str, RDMs], images: Images | None) -> tuple[dict[str,
     return aligned, by_position
 
 
+def rows_in_order(labels: Sequence[str] | None, order: Sequence[str]) -> list[int]:
+    """For each image of `order`, its row in a source that `align` has put into that order."""
+    keys, wanted = ([*map(label_key, x)] for x in (labels or (), order))
+    return positions(keys, "", wanted, "") if set(keys) == set(wanted) else [*range(len(order))]
+
+
 @lru_cache(maxsize=2**16)
 def label_key(label: str) -> str:
     """The form in which a label is compared: without case, an image's path or leading zeros.

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 
 from neurocomp.errors import InputError
 from neurocomp.options.models import Settings
+from neurocomp.storage.memory import free_memory
 
 if TYPE_CHECKING:
     from neurocomp.networks.runner import Runner
     from neurocomp.networks.tracing import Layer
 
 GB = 10**9
-DEFAULT_GB = 2
+_SHARE_OF_FREE = 0.6  # The default budget leaves the rest to other programs.
 _LIBRARIES = 0.95 * GB  # Python, torch, timm and numba, once they have run
 _LIVE_TENSORS = 8  # a batch's peak, with what the allocator holds back, in its largest tensors
 _CPU_TENSOR = 16e6  # bytes; beyond this, every tensor is fresh pages and out of the CPU's cache
@@ -47,7 +48,7 @@ class Budget:
                 f"A memory budget of {settings.memory:g} GB is too small: with {n_images} images "
                 f"it needs {math.ceil(10 * least / GB) / 10:g} GB, Python and torch included."
             )
-        total = settings.memory * GB if settings.memory else max(DEFAULT_GB * GB, 1.25 * least)
+        total = settings.memory * GB if settings.memory else _default(runner, least)
         working = max(working, (total - fixed) / 4)
         return cls(working, total - fixed - working, runner, settings.batch_size)
 
@@ -60,3 +61,9 @@ class Budget:
         else:  # only the copy of an output is in main memory
             best, fits = _GPU_BATCH, self.working / (2 * size)
         return self.fixed_batch or max(1, min(best, int(fits)))
+
+
+def _default(runner: Runner, least: float) -> float:
+    """What is loaded already and most of the free memory, or more if the work needs `least`."""
+    loaded = _LIBRARIES + runner.weight_bytes
+    return max(loaded + _SHARE_OF_FREE * free_memory(), least + (least - loaded) / 4)

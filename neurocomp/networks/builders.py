@@ -4,10 +4,7 @@ Each takes a `seed` that is None for trained weights, and a `size` that is None 
 """
 
 import copy
-import re
 from collections import OrderedDict
-from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +18,10 @@ from torch import nn
 from neurocomp.datasets.catalogue import Checkpoint
 from neurocomp.datasets.downloads import fetch_weights, limit_hub_timeout
 from neurocomp.errors import InputError, choose
+from neurocomp.networks import hubs, own_code
 from neurocomp.networks.architectures import ARCHITECTURES
 from neurocomp.networks.checkpoints import read_card
+from neurocomp.networks.creating import create
 from neurocomp.networks.network import Network
 from neurocomp.networks.unsupervised import unsupervised
 
@@ -36,19 +35,19 @@ def pixels(size: int | None) -> Network:
 def from_catalogue(name: str, entry: Checkpoint, seed: int | None, size: int | None) -> Network:
     """Build a checkpoint of our catalogue, fetching its weights if they are needed."""
 
-    def create() -> nn.Module:
+    def construct() -> nn.Module:
         return timm.create_model(entry.architecture)
 
     if seed is not None:
-        module = _create(name, create, seed)
+        module = create(name, construct, seed)
     else:
         # The file stays mapped while any tensor views it. Folding rewrites the convolutions.
         mapped = load_file(fetch_weights(name, entry))
         weights = {key: x if x.ndim == 4 else x.clone() for key, x in mapped.items()}
         with torch.device("meta"):  # spares a second of drawing weights only to replace them
-            module = create()
+            module = construct()
         if any(key not in weights for key, _ in module.named_buffers()):
-            module = _create(name, create, None)
+            module = create(name, construct, None)
         module.load_state_dict(weights, assign=True)
     return Network(module, size or entry.input_size, entry.mean, entry.std)
 
@@ -57,12 +56,12 @@ def from_file(path: Path, seed: int | None, size: int | None) -> Network:
     """Build the network that `neurocomp train` wrote to `path`."""
     card = read_card(path)
 
-    def create() -> nn.Module:
+    def construct() -> nn.Module:
         if card.classes:
             return ARCHITECTURES[card.architecture](len(card.classes), 0)
         return unsupervised(card.architecture, card.input_size, card.recipe["units"])
 
-    module = _create(path.name, create, seed)
+    module = create(path.name, construct, seed)
     if seed is None:
         try:
             module.load_state_dict(load_file(path))
@@ -84,7 +83,7 @@ def from_timm(name: str, seed: int | None, size: int | None) -> Network:
     limit_hub_timeout()
     fixed = size and timm.get_pretrained_cfg_value(name, "fixed_input_size")
     options: dict[str, Any] = {"img_size": size} if fixed else {}
-    module = _create(name, lambda: timm.create_model(name, seed is None, **options), seed)
+    module = create(name, lambda: timm.create_model(name, seed is None, **options), seed)
     return _as_configured(module, size)
 
 
@@ -101,20 +100,40 @@ def from_torchvision(name: str, seed: int | None, size: int | None) -> Network:
     """Build the classifier NAME.WEIGHTS of torchvision, with the preprocessing of its weights."""
     architecture, tag = name.split(".")
     weights = torchvision.models.get_model_weights(architecture)[tag]
-    chosen = weights if seed is None else None
-    module = _create(name, lambda: torchvision.models.get_model(architecture, weights=chosen), seed)
     usual = weights.transforms()
-    return Network(module, size or usual.crop_size[0], tuple(usual.mean), tuple(usual.std))
+    size = size or usual.crop_size[0]
+    options: dict[str, Any] = {"weights": weights if seed is None else None}
+    if seed is not None:  # Without weights, torchvision does not apply the settings that they need.
+        options |= {"image_size": size} if architecture.startswith("vit_") else {}
+        if architecture in ("googlenet", "inception_v3"):
+            options |= {"transform_input": True, "init_weights": True}
+    module = create(name, lambda: torchvision.models.get_model(architecture, **options), seed)
+    return Network(module, size, tuple(usual.mean), tuple(usual.std))
+
+
+def from_code(path: Path, function: str, seed: int, size: int | None) -> Network:
+    """Build the module or the `Network` that a function in the user's file returns."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        made = own_code.call(path, function)
+    if not isinstance(made.module if isinstance(made, Network) else made, nn.Module):
+        kind = type(made).__name__
+        raise InputError(f"It must return a torch.nn.Module or a neurocomp.Network, not a {kind}.")
+    return from_module(made, size)
 
 
 def from_module(source: Network | nn.Module, size: int | None) -> Network:
     """Copy a user's network, so that theirs keeps its mode, device, type and statistics."""
-    network = source if isinstance(source, Network) else _as_configured(source, size)
-    mean, std = (tuple(np.ravel(x).tolist()) for x in (network.mean, network.std))
-    network = replace(network, mean=mean, std=std)
-    if len(network.mean) not in (1, 3) or len(network.std) != len(network.mean):
+    if not isinstance(source, Network):
+        return _as_configured(_copied(source), size)
+    mean, std = (tuple(np.ravel(x).tolist()) for x in (source.mean, source.std))
+    if len(mean) not in (1, 3) or len(std) != len(mean):
         raise InputError("A Network's mean and std need three numbers each, or one each for grey.")
-    module = network.module
+    return Network(_copied(source.module), size or source.input_size, mean, std)
+
+
+def _copied(module: nn.Module) -> nn.Module:
+    """A copy of the module itself, without the wrappers that distribute or compile it."""
     if isinstance(module, nn.DataParallel | nn.parallel.DistributedDataParallel):
         module = module.module
     module = getattr(module, "_orig_mod", module)  # from under torch.compile
@@ -125,35 +144,17 @@ def from_module(source: Network | nn.Module, size: int | None) -> Network:
         for value in vars(part).values()
         if isinstance(value, torch.Tensor) and not value.is_leaf
     }
-    module = copy.deepcopy(module, leftovers)
-    return replace(network, module=module, input_size=size or network.input_size)
+    return copy.deepcopy(module, leftovers)
 
 
 def _as_configured(module: nn.Module, size: int | None) -> Network:
-    """With the preprocessing that timm attaches to its models, or else ImageNet's."""
+    """With the preprocessing that timm, transformers or open_clip know of, or else ImageNet's."""
+    if type(module).__module__.startswith("transformers.") and hasattr(module, "name_or_path"):
+        return hubs.of_transformers(module, size, str(module.name_or_path))
+    if hasattr(tower := getattr(module, "visual", module), "preprocess_cfg"):
+        return hubs.of_open_clip(tower, size)
     if not (config := getattr(module, "pretrained_cfg", None)):
-        return Network(module)
+        return Network(module, size or Network.input_size)
     built_for = getattr(getattr(module, "patch_embed", None), "img_size", None)
     usual = (built_for or config["input_size"])[-1]
     return Network(module, size or usual, tuple(config["mean"]), tuple(config["std"]))
-
-
-def _create(name: str, create: Callable[[], nn.Module], seed: int | None) -> nn.Module:
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed or 0)
-        try:
-            module = create()
-        except Exception as error:  # the libraries pass on their HTTP clients' errors
-            raise InputError(
-                f"Could not load {name}: {str(error).strip().partition(chr(10))[0]}\n"
-                "Without a network, run `neurocomp fetch` for this model on a machine that has one."
-            ) from error
-    if seed is not None:
-        # Training recipes start residual branches at zero, which would leave only the shortcuts.
-        for part in module.modules():
-            if isinstance(part, nn.BatchNorm2d) and part.affine and not part.weight.any():
-                nn.init.ones_(part.weight)
-        for key, gain in module.named_parameters():
-            if re.search(r"(^|\.)(gamma(_\d)?|layer_scale)$", key) and gain.abs().max() < 1e-3:
-                nn.init.ones_(gain)
-    return module

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from neurocomp.errors import InputError, listing
-from neurocomp.formats.arrays.reading import matches
+from neurocomp.formats.arrays.reading import is_array_file, matches
 from neurocomp.storage.tensor_files import read_header, write_tensors
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 MODEL_FILE = "model.safetensors"
 CHECKPOINT_FILE = "checkpoint.safetensors"  # all that resuming needs
 _KIND = "network"
+_NAME_ARCHITECTURE = "Name the architecture too, as in --model timm:resnet18 --weights FILE."
 
 
 class Card(msgspec.Struct, frozen=True):
@@ -43,7 +44,7 @@ def read_card(path: Path) -> Card:
     """Read what a network's file says about it, without loading its weights."""
     if path.name == CHECKPOINT_FILE:
         raise InputError(f"{path} serves to resume a run. Its model is {MODEL_FILE}, beside it.")
-    header = read_header(path, [_KIND], "neurocomp train")
+    header = read_header(path, [_KIND], "neurocomp train", _NAME_ARCHITECTURE)
     try:
         return msgspec.json.decode(header.get("card", ""), type=Card)
     except msgspec.DecodeError as error:
@@ -60,6 +61,8 @@ def find_networks(pattern: str) -> dict[int, Path]:
     files = [x / MODEL_FILE if x.is_dir() else x for x in paths]
     if unfinished := [x.parent for x in files if not x.is_file()]:
         raise InputError(f"{listing(unfinished)} holds no {MODEL_FILE}. Has its training finished?")
+    for file in files:
+        _refuse_other_files(file)
     cards = [*map(read_card, files)]
     settings = [card.recipe | {"seed": None, "data": card.data_sha256} for card in cards]
     first = settings[0]
@@ -71,3 +74,11 @@ def find_networks(pattern: str) -> dict[int, Path]:
     if len(seeds) < len(files):
         raise InputError(f"Several of the runs {pattern} have the same seed.")
     return dict(sorted(seeds.items()))
+
+
+def _refuse_other_files(path: Path) -> None:
+    """Point to the option that takes a file of weights or of features."""
+    if path.suffix.lower() in (".pt", ".pth", ".ckpt", ".bin", ".tar"):
+        raise InputError(f"{path} holds only weights. {_NAME_ARCHITECTURE}")
+    if is_array_file(path):
+        raise InputError(f"{path} holds arrays. Give it with --features, or with --model-rdms.")

@@ -46,8 +46,9 @@ def activations(
             )
         else:
             arrays = {name: np.empty((len(images), *shape), "f4") for name, shape in shapes.items()}
-        destination = activations_file(file, shapes, images.labels) if file else nullcontext(arrays)
-        with destination as targets:
+        layouts = {x.name: x.layout.after(runner.pool) for x in runner.layers}
+        destination = file and activations_file(file, shapes, layouts, images.labels)
+        with destination or nullcontext(arrays) as targets:
             for rows, _kept in Features(runner, images, budget).batches(write):
                 progress(f"Features of {model.name}", rows.stop, len(images))
     return arrays, extraction

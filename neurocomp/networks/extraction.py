@@ -1,6 +1,6 @@
 """Start a model for feature extraction, and record how its features were computed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from neurocomp.networks.zoo import Model
@@ -13,16 +13,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Extraction:
-    """How features were computed, for the provenance."""
+    """How features were computed, for the provenance. Of those from a file, less is known."""
 
-    shapes: dict[str, tuple[int, ...]]  # of each layer's output for one image
-    weights_sha256: str | None  # of a catalogue checkpoint's file
-    fingerprint: str  # of the weights and the preprocessing
-    input_size: int
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
-    precision: str
-    device: str
+    shapes: dict[str, tuple[int, ...]]  # of each layer's output for one image, after pooling
+    pool: str
+    fingerprint: str  # of the weights and the preprocessing, or of the file
+    notes: tuple[str, ...]  # sentences for the methods text
+    weights_sha256: str | None = None  # of the file of weights, where there is one
+    input_size: int | None = None
+    mean: tuple[float, ...] = ()
+    std: tuple[float, ...] = ()
+    precision: str | None = None
+    device: str | None = None
 
 
 def start(model: Model, settings: Settings, progress: Progress) -> Runner:
@@ -30,7 +32,7 @@ def start(model: Model, settings: Settings, progress: Progress) -> Runner:
     progress(task := f"Loading {model.name}", 0, 1)
     from neurocomp.networks.runner import Runner
 
-    runner = Runner(model.build(), settings if model.has_layers else replace(settings, layers=()))
+    runner = Runner(model.build(), model.settings(settings))
     progress(task, 1, 1)
     return runner
 
@@ -43,9 +45,11 @@ def describe(model: Model, runner: Runner, settings: Settings, identity: str = "
     """
     network = runner.network
     return Extraction(
-        {layer.name: layer.shape for layer in runner.layers},
-        model.weights_sha256,
+        runner.shapes,
+        runner.pool,
         identity or model.identity or runner.fingerprint(),
+        tuple(runner.notes),
+        model.weights_sha256,
         network.input_size,
         tuple(map(float, network.mean)),
         tuple(map(float, network.std)),

@@ -69,13 +69,16 @@ class Features:
         layers, n, dtype = self.runner.layers, len(self.images), self.runner.dtype
         in_memory = rows_in_memory(n, self._bytes_held(), self.budget.storage, _NO_SPACE)
         done, steps = 0, 4 * n * len(layers)  # We allow the consumer a quarter of the time.
+        shapes = self.runner.shapes
         source: Store | None = None
         with ExitStack() as stack:
             for group in [[layer] for layer in layers] if self.runner.is_chain else [layers]:
                 stores = {
                     layer.name: source
-                    if source and source.shape == layer.shape
-                    else stack.enter_context(closing(Store(n, layer.shape, dtype, in_memory)))
+                    if source and source.shape == shapes[layer.name]
+                    else stack.enter_context(
+                        closing(Store(n, shapes[layer.name], dtype, in_memory))
+                    )
                     for layer in group
                 }
                 for rows, _ in self._pass(group, source, partial(_write, stores)):
@@ -102,7 +105,7 @@ class Features:
 
     def _bytes_held(self) -> int:
         """Count the most bytes an image that `layers` stores at one time."""
-        shapes = [layer.shape for layer in self.runner.layers]
+        shapes = [*self.runner.shapes.values()]
         values = sum(map(math.prod, shapes))
         if self.runner.is_chain:  # A layer overwrites the one before it if they have one shape.
             pairs = (math.prod(a) + math.prod(b) for a, b in pairwise(shapes) if a != b)

@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from neurocomp.errors import InputError
 
 if TYPE_CHECKING:
     from torch import nn
@@ -23,3 +28,14 @@ class Network:
     input_size: int = 224
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
+    notes: tuple[str, ...] = ()  # sentences on how it was built, for the methods text
+
+    def normalized(self, mean: ArrayLike | None = None, std: ArrayLike | None = None) -> Network:
+        """The same network with another `mean` or `std`. One number serves for all its channels."""
+        changes = {}
+        for name, values in {"mean": mean, "std": std}.items():
+            if values is not None:
+                if np.size(values) not in (1, n_channels := len(self.mean)):
+                    raise InputError(f"{name} needs one number, or one for each channel.")
+                changes[name] = tuple(np.broadcast_to(values, n_channels).tolist())
+        return replace(self, mean=changes.get("mean", self.mean), std=changes.get("std", self.std))

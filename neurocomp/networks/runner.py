@@ -8,13 +8,14 @@ from types import CodeType
 import numpy as np
 import torch
 
-from neurocomp.errors import InputError, about, is_out_of_memory
+from neurocomp.errors import InputError, about, is_out_of_memory, listing
 from neurocomp.labelled.images import Images
 from neurocomp.networks import layers as naming
 from neurocomp.networks.devices import exact_arithmetic, pick_device
 from neurocomp.networks.folding import fold_batch_norm, is_library_code
 from neurocomp.networks.network import Network
-from neurocomp.networks.tracing import Layer, per_image, trace, watching
+from neurocomp.networks.patterns import matching
+from neurocomp.networks.tracing import Finished, Layer, is_bypassed, trace, watching
 from neurocomp.options.models import Settings
 from neurocomp.storage.cache import digest
 
@@ -24,19 +25,17 @@ Receive = Callable[[str, torch.Tensor], None]
 """Takes a layer's name and its output (images, ...) during a forward pass."""
 
 
-class _Finished(Exception):
-    """Ends a forward pass after the last layer that is wanted."""
-
-
 class Runner:
     """A network on its device, ready to give the outputs of the layers that `settings` names.
 
     It takes over `network`, and alters it. `layers` lists the chosen layers in the order in which
     they run, and `is_chain` says whether each one's only input is the output of the one before.
+    `shapes` gives each layer's shape for one image, after pooling.
     """
 
     def __init__(self, network: Network, settings: Settings) -> None:
-        self.network = network
+        self.network, self.pool, self.notes = network, settings.pool, [*network.notes]
+        self.layout = torch.contiguous_format
         self.device = pick_device(settings.device)
         self.dtype = torch.bfloat16 if settings.precision == "bf16" else torch.float32
         module = network.module.eval().requires_grad_(False)
@@ -45,7 +44,11 @@ class Runner:
 
         everything = naming.named_modules(module)
         stems = [pattern.partition("#")[0] for pattern in settings.patterns]
-        names = naming.matching(stems, [*everything]) if stems else naming.default_modules(module)
+        names = (
+            matching(stems, [*everything])
+            if stems
+            else naming.default_modules(module, self._is_bypassed)
+        )
         self.modules = {name: everything[name] for name in names if name in everything}
         del everything  # so that folding frees each weight as it goes
 
@@ -53,7 +56,8 @@ class Runner:
         if familiar:  # other code may call `view`, or reach into a Sequential
             fold_batch_norm(module, set(self.modules.values()), self.dtype)
         _move(module, self.device, self.dtype)
-        self.layout = torch.channels_last if familiar else torch.contiguous_format
+        if familiar:
+            self.layout = torch.channels_last
         for parameter in module.parameters():
             if parameter.ndim == 4:
                 parameter.data = parameter.data.contiguous(memory_format=self.layout)
@@ -65,7 +69,12 @@ class Runner:
         if not (stems or familiar) and naming.hides_rectifiers(module, calls):
             self.modules = {k: module.get_submodule(k) for k in naming.weighted_modules(module)}
             self.layers = self._find_layers(())
-        self.is_chain = familiar and all(b.follows == a.name for a, b in pairwise(self.layers))
+        is_linked = all(b.follows == a.name for a, b in pairwise(self.layers))
+        self.is_chain = familiar and is_linked and self.pool == "none"
+        self.shapes = {}
+        for layer in self.layers:
+            with about(f"layer {layer.name}"):
+                self.shapes[layer.name] = layer.layout.pooled_shape(layer.shape, self.pool)
 
     @property
     def weight_bytes(self) -> int:
@@ -88,23 +97,21 @@ class Runner:
     ) -> None:
         """Pass the prepared batch `x` through the network, as far as the last layer in `names`.
 
-        `receive` is handed each named layer's output as it is computed, and must copy what it
-        keeps.
+        `receive` is handed each named layer's pooled output as it is computed, and must copy what
+        it keeps.
         """
-        waiting = set(names)
+        waiting = {layer.name: layer for layer in self.layers if layer.name in names}
 
         def on_output(name: str, output: torch.Tensor) -> None:
-            if name in waiting:
-                receive(name, per_image(name, output, len(x)))
-                waiting.remove(name)
+            if layer := waiting.pop(name, None):
+                receive(name, layer.layout.pooled(layer.per_image(output, len(x)), self.pool))
             if not waiting:
-                raise _Finished
+                raise Finished
 
         with (
             exact_arithmetic(self.device),
             torch.set_grad_enabled(gradients),
             watching(self.modules, on_output),
-            suppress(_Finished),
         ):
             self.network.module(x)
         if waiting:
@@ -113,7 +120,7 @@ class Runner:
     def advance(self, layer: Layer, x: torch.Tensor) -> torch.Tensor:
         """Compute a layer's output from `x`, that of the layer before. It needs `is_chain`."""
         with exact_arithmetic(self.device):
-            return self.modules[layer.name.partition("#")[0]](x.to(self.device))
+            return self.modules[layer.module](x.to(self.device))
 
     def fingerprint(self) -> str:
         """Hash all that decides the features: the weights, the attributes and the code.
@@ -150,10 +157,9 @@ class Runner:
         return first
 
     def _find_layers(self, patterns: tuple[str, ...]) -> list[Layer]:
-        x = self._noise()
         try:
             with exact_arithmetic(self.device):
-                layers = trace(self.network.module, self.modules, x)
+                layers = trace(self.network.module, self.modules, self._noise)
         except InputError:
             raise
         except Exception as error:  # whatever its forward method raises
@@ -166,7 +172,7 @@ class Runner:
             if self.device.type != "cpu":
                 advice += f", and keep its tensors on {self.device}. If it cannot, use --device cpu"
             raise InputError(
-                f"It fails on an input of shape {tuple(x.shape)}: {error!r}\n{advice}."
+                f"It fails on an input of shape {tuple(self._noise().shape)}: {error!r}\n{advice}."
             ) from error
         if not layers:
             raise InputError(
@@ -176,14 +182,38 @@ class Runner:
             spelled = [x.name if "#" in x.name else f"{x.name}#1" for x in layers]
             called = [name.partition("#")[0] for name in spelled]
             with about("Among the modules that it calls"):
-                wanted = naming.matching([p for p in patterns if "#" in p], spelled)
-                wanted += naming.matching([p for p in patterns if "#" not in p], called)
+                wanted = matching([p for p in patterns if "#" in p], spelled)
+                wanted += matching([p for p in patterns if "#" not in p], called)
             rows = zip(layers, spelled, called, strict=True)
             layers = [layer for layer, *names in rows if set(names).intersection(wanted)]
-        return layers
+        return self._readable(layers, patterns)
 
-    def _noise(self) -> torch.Tensor:
-        shape = (2, self.network.input_size, self.network.input_size, 3)
+    def _readable(self, layers: list[Layer], patterns: tuple[str, ...]) -> list[Layer]:
+        """Leave out what only a wildcard chose, if its output is not one pattern for each image."""
+        readable = [layer for layer in layers if layer.image_axis is not None]
+        others = [layer for layer in layers if layer.image_axis is None]
+        for layer in others:
+            if not (patterns and readable) or {layer.name, layer.module} & {*patterns}:
+                raise InputError(
+                    f"Layer {layer.name} returns shape {layer.shape} for 2 images, and no axis has "
+                    "one entry for each image. Choose other --layers."
+                )
+        if others:
+            names = listing((layer.name for layer in others), 4)
+            self.notes.append(f"Modules without an axis of images were left out: {names}.")
+        return readable
+
+    def _is_bypassed(self, outer: torch.nn.Module, inner: torch.nn.Module) -> bool:
+        """`tracing.is_bypassed`, for the network as it is before it has been moved."""
+        weight = next(self.network.module.parameters())
+        # If the network fails on this input, tracing it will say why.
+        with exact_arithmetic(weight.device), suppress(Exception):
+            x = self._noise().to(weight)
+            return is_bypassed(self.network.module, x, outer, inner)
+        return False
+
+    def _noise(self, n_images: int = 2) -> torch.Tensor:
+        shape = (n_images, self.network.input_size, self.network.input_size, 3)
         return self._from_bytes(np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8))
 
     def _from_bytes(self, pictures: np.ndarray) -> torch.Tensor:

@@ -2,15 +2,23 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 from torch.utils.weak import WeakTensorKeyDictionary
 
-from neurocomp.errors import InputError
+from neurocomp.labelled.layouts import Layout
+from neurocomp.networks.axes import AxisEvidence
+
+type Noise = Callable[[int], torch.Tensor]
+"""Makes a network's input for so many images of noise."""
+
+
+class Finished(Exception):
+    """Ends a forward pass after the last layer that is wanted."""
 
 
 @dataclass(frozen=True)
@@ -21,13 +29,38 @@ class Layer:
     shape: tuple[int, ...]  # for one image
     largest: int  # values an image in the largest tensor since the layer before
     follows: str | None  # the layer whose output, never altered in place, is its only input
+    image_axis: int | None  # of its output; None if no axis has one entry for each image
+    layout: Layout
+
+    @property
+    def module(self) -> str:
+        """The name of the module, without the number of the call."""
+        return self.name.partition("#")[0]
+
+    def per_image(self, output: torch.Tensor, n_images: int) -> torch.Tensor:
+        """Arrange an output as (images, *shape), even if a `squeeze` took a lone image's axis."""
+        if n_images == 1:
+            return output.reshape(1, *self.shape)
+        return output.movedim(self.image_axis or 0, 0)
+
+
+class _Call(NamedTuple):
+    """What one pass shows of a layer."""
+
+    name: str
+    shape: tuple[int, ...]  # of the whole batch's output
+    largest: int
+    follows: str | None
 
 
 @contextmanager
 def watching(
     modules: Mapping[str, nn.Module], receive: Callable[[str, torch.Tensor], None]
 ) -> Iterator[None]:
-    """During one forward pass, hand `receive` each layer's name and output as it is returned."""
+    """During one forward pass, hand `receive` each layer's name and output as it is returned.
+
+    `receive` may end the pass by raising `Finished`.
+    """
     calls: Counter[str] = Counter()
 
     def hook(name: str) -> Callable[..., None]:
@@ -38,66 +71,109 @@ def watching(
 
         return on_return
 
-    with ExitStack() as hooks:
+    with ExitStack() as hooks, suppress(Finished):
         for name, module in modules.items():
             hooks.enter_context(module.register_forward_hook(hook(name)))
         yield
 
 
-def trace(network: nn.Module, modules: Mapping[str, nn.Module], x: torch.Tensor) -> list[Layer]:
-    """Pass the batch `x` through the network, and describe each call of `modules`, in order."""
-    layers: list[Layer] = []
+def trace(network: nn.Module, modules: Mapping[str, nn.Module], noise: Noise) -> list[Layer]:
+    """Pass noise through the network, and describe each call of `modules`, in order.
+
+    The images usually lie on an output's first axis, but torch's own transformer puts the tokens
+    first. Where two images leave any doubt, a pass of three shows which axis grows.
+    """
+    evidence = AxisEvidence(network)
+    calls = _calls(network, modules, noise(2), evidence)
+    with_three = {call.name: (3, *call.shape[1:]) for call in calls}
+    if any(call.shape[:1] != (2,) or 2 in call.shape[1:] for call in calls):
+        with watching(modules, lambda name, output: with_three.update({name: (*output.shape,)})):
+            network(noise(3))
+    layers = []
+    for name, shape, largest, follows in calls:
+        grown = [(*shape[:k], 3, *shape[k + 1 :]) if n == 2 else None for k, n in enumerate(shape)]
+        axis = grown.index(with_three[name]) if with_three[name] in grown else None
+        shape = tuple(n for k, n in enumerate(shape) if k != axis)
+        layout = evidence.layout(modules[name.partition("#")[0]], shape)
+        layers.append(Layer(name, shape, largest, follows if axis == 0 else None, axis, layout))
+    return layers
+
+
+def is_bypassed(network: nn.Module, x: torch.Tensor, outer: nn.Module, inner: nn.Module) -> bool:
+    """Whether the image still reaches the output of `outer` once its part `inner` is silenced.
+
+    `x` holds two different images.
+    """
+    outputs: list[torch.Tensor] = []
+
+    def silence(module: nn.Module, inputs: Any, output: Any) -> None:
+        for tensor in _tensors(output):
+            tensor.zero_()
+
+    def keep(_: str, output: torch.Tensor) -> None:
+        outputs.append(output)
+        raise Finished
+
+    for image in x.split(1):
+        with inner.register_forward_hook(silence), watching({"": outer}, keep):
+            network(image)
+    return len(outputs) == 2 and not torch.equal(*outputs)
+
+
+def _calls(
+    network: nn.Module, modules: Mapping[str, nn.Module], x: torch.Tensor, evidence: AxisEvidence
+) -> list[_Call]:
+    """Pass the batch `x` through the network, and show `evidence` every module's call."""
+    calls: list[_Call] = []
     made_by = WeakTensorKeyDictionary()  # tensor -> layer, and the tensor's count of changes then
     fed_by: dict[nn.Module, tuple[str, torch.Tensor, int] | None] = {}
     largest = x[0].numel()
 
     def on_call(module: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> None:
-        alone = len(inputs) == 1 and isinstance(inputs[0], torch.Tensor) and not keywords
-        name, version = made_by.get(inputs[0], (None, 0)) if alone else (None, 0)
-        fed_by[module] = (name, inputs[0], version) if name else None
+        if (first := _first_tensor([inputs, keywords])) is not None:
+            evidence.note_input(first)
+        if module in chosen:
+            is_alone = len(inputs) == 1 and isinstance(inputs[0], torch.Tensor) and not keywords
+            name, version = made_by.get(first, (None, 0)) if is_alone else (None, 0)
+            fed_by[module] = (name, inputs[0], version) if name else None
 
-    def on_any_return(module: nn.Module, inputs: Any, output: Any) -> None:
+    def on_return(module: nn.Module, inputs: Any, output: Any) -> None:
         nonlocal largest
         if isinstance(output, torch.Tensor):
             largest = max(largest, output.numel() // len(x))
         elif module in fed_by:  # it returns more than a tensor, so it cannot stand in a chain
             fed_by[module] = None
+        if (first := _first_tensor(output)) is not None:
+            evidence.note_output(module, first)
 
     def receive(name: str, output: torch.Tensor) -> None:
         nonlocal largest
-        size = per_image(name, output, len(x))[0].numel()
+        size = output.numel() // len(x)
         feed = fed_by.pop(modules[name.partition("#")[0]], None)
         source, given, version = feed or (None, output, -1)
         follows = source if given._version == version else None
-        layers.append(Layer(name, tuple(output.shape[1:]), max(largest, size), follows))
+        calls.append(_Call(name, tuple(output.shape), max(largest, size), follows))
         made_by[output] = name, output._version
         largest = size
 
+    chosen = set(modules.values())
     with ExitStack() as hooks:
-        for module in modules.values():
-            hooks.enter_context(module.register_forward_pre_hook(on_call, with_kwargs=True))
         for module in network.modules():
-            hooks.enter_context(module.register_forward_hook(on_any_return))
+            hooks.enter_context(module.register_forward_pre_hook(on_call, with_kwargs=True))
+            hooks.enter_context(module.register_forward_hook(on_return))
         with watching(modules, receive):
             network(x)
-    return layers
+    return calls
 
 
-def per_image(name: str, output: torch.Tensor, n_images: int) -> torch.Tensor:
-    """Return `output` as (images, ...), even if a `squeeze` took that axis from a batch of one."""
-    if output.shape[:1] == (n_images,):
-        return output
-    if n_images == 1:
-        return output[None]
-    raise InputError(
-        f"Layer {name} returns shape {tuple(output.shape)} for {n_images} images, so its first "
-        "axis is not the images. Choose other --layers."
-    )
+def _first_tensor(value: Any) -> torch.Tensor | None:
+    return next(_tensors(value), None)
 
 
-def _first_tensor(output: Any) -> torch.Tensor | None:
-    if isinstance(output, Mapping):
-        output = list(output.values())
-    if isinstance(output, tuple | list):
-        return next((t for t in map(_first_tensor, output) if t is not None), None)
-    return output if isinstance(output, torch.Tensor) else None
+def _tensors(value: Any) -> Iterator[torch.Tensor]:
+    """The tensors in a module's input or output, which may be nested in tuples and dicts."""
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif isinstance(value, Mapping | tuple | list):
+        for member in value.values() if isinstance(value, Mapping) else value:
+            yield from _tensors(member)

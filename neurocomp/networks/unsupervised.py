@@ -54,7 +54,7 @@ class Autoencoder(nn.Module):
         self.centre.copy_(x.mean(dim=0))
         self.gain.copy_(0.25 / (x.var(dim=0).mean().sqrt() + _EDGE))
         self.decoder.bias.copy_(self.centre.logit(_EDGE))
-        self.encoder.bias.fill_(sparsity or 0.5).logit_()
+        self.encoder.bias.fill_(_logit(sparsity or 0.5))
 
     def forward(self, x: torch.Tensor) -> torch.Tensor:
         return self.encoder((x - self.centre) * self.gain).sigmoid()
@@ -87,7 +87,7 @@ class ConvolutionalRBM(nn.Module):
         bias = self.centre if self.gaussian else self.centre.logit(_EDGE)
         self.visible_bias.copy_(bias.ravel())
         assert self.filters.bias is not None
-        self.filters.bias.fill_(sparsity or 0.5).logit_().sub_(math.log(_POOL**2))
+        self.filters.bias.fill_(_logit(sparsity or 0.5) - math.log(_POOL**2))
 
     def forward(self, v: torch.Tensor) -> torch.Tensor:
         return self._blocks(v).logsumexp(dim=2).sigmoid()
@@ -111,6 +111,11 @@ class ConvolutionalRBM(nn.Module):
     def _blocks(self, v: torch.Tensor) -> torch.Tensor:
         """The hidden units' inputs I: (n, units, those of a block, rows, columns of blocks)."""
         return F.pixel_unshuffle(self.filters(v - self.centre), _POOL).unflatten(1, (-1, _POOL**2))
+
+
+def _logit(p: float) -> float:
+    """log(p / (1 − p)). torch's own `logit_` has no kernel for Apple's GPUs."""
+    return math.log(p / (1 - p))
 
 
 def unsupervised(architecture: str, patch: int, units: tuple[int, ...]) -> Tapped:

@@ -1,29 +1,35 @@
 """Options on models: which networks and maps to use, and what to take from them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 from neurocomp.options.declaring import MAPS, MODELS, RUNNING, Option, Options
 from neurocomp.options.running import Arithmetic, Cached, OnDevice, Seeded
-from neurocomp.options.types import Centering, Distance, ModelSource, Names, RDMSource, Several
+from neurocomp.options.specs import MAX_INPUT_SIZE, layer_patterns
+from neurocomp.options.types import (
+    Centering,
+    Distance,
+    FeatureSource,
+    File,
+    ModelSource,
+    Names,
+    Pooling,
+    RDMSource,
+    Several,
+)
 
-MAX_INPUT_SIZE = 2048
 MAP_NAMES = (
     "contrast, icf, deepgaze, gbvs, luminance, darkness, a folder of your maps, or trained weights."
 )
 Networks = Annotated[
     Several[ModelSource] | None,
     Option(
-        MODELS, "NAME", "A name from `neurocomp list`, such as wrn_heavier, timm:NAME or pixels."
+        MODELS,
+        "NAME",
+        "A name from `neurocomp list`, such as wrn_heavier, timm:NAME or hf:NAME. Its own settings "
+        "may follow, in quotes: 'timm:resnet18 layers=layer4.* pool=mean name=ResNet'.",
     ),
 ]
-
-
-def _patterns(layers: Any) -> tuple[str, ...]:
-    """One pattern an item, however commas, spaces and lists have divided them."""
-    names = [layers] if isinstance(layers, str) or not isinstance(layers, Iterable) else layers
-    return tuple(" ".join(map(str, names)).replace(",", " ").split())
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +58,32 @@ class Batches(OnDevice):
 
 
 @dataclass(frozen=True, kw_only=True)
+class NetworkOptions(Batches, Seeded):
+    """Which networks are run, and with which weights."""
+
+    model: Networks = None
+    weights: Annotated[
+        Several[File] | None,
+        Option(MODELS, "FILE[:KEY]", "Your own weights for --model. Each file gives a model."),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureOptions(NetworkOptions):
+    """Networks to run, and features that were computed elsewhere."""
+
+    features: Annotated[
+        Several[FeatureSource] | None,
+        Option(
+            MODELS,
+            "FILE[:NAME]",
+            "A model's features, as an array (images, ...) for each layer: a .npy, .npz, .mat or "
+            ".h5 file, or a folder.",
+        ),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Layers(Batches, Arithmetic):
     """Which layers of a network are read, and within how much memory."""
 
@@ -61,15 +93,23 @@ class Layers(Batches, Arithmetic):
             MODELS,
             "PATTERN",
             "Modules to read, such as 'layer4.*'. Default: blocks, or ReLUs.",
-            parse=_patterns,
+            parse=layer_patterns,
         ),
     ] = ()
+    pool: Annotated[
+        Pooling,
+        Option(
+            MODELS,
+            "HOW",
+            "none keeps every unit, mean averages over the image, and cls takes the class token.",
+        ),
+    ] = "none"
     memory: Annotated[
         float | None,
         Option(
             RUNNING,
             "GB",
-            "Peak memory for features. Default: 2, or what the network needs.",
+            "Peak memory for features. Default: most of what is free.",
             is_positive=True,
             changes_results=False,
         ),
@@ -97,10 +137,9 @@ class Settings(Layers, Cached):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions(Settings, Seeded):
+class ModelOptions(Settings, FeatureOptions):
     """Models whose RDMs are computed, and ready-made ones."""
 
-    model: Networks = None
     model_rdms: Annotated[
         Several[RDMSource] | None,
         Option(MODELS, "FILE[:NAME]", "Ready-made RDMs. A file is a model; its RDMs are layers."),

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from neurocomp.labelled.rdms import RDMs
     from neurocomp.labelled.responses import Responses
     from neurocomp.networks.network import Network
+    from neurocomp.options.specs import ModelSpec
 
 type Several[T] = T | Sequence[T] | Mapping[str, T]
 """One thing, a list of them, or a dict that gives them names."""
@@ -27,7 +28,10 @@ type Names = str | Sequence[str]
 type Table = Union[File, "DataFrame"]
 type Array = Union[Table, "ndarray"]
 type ImageSource = Union[File, Sequence[Union[File, "Image", "ndarray"]], "ndarray"]
-type ModelSource = Union[File, "Network", "Module"]
+type NetworkSource = Union[File, "Network", "Module"]
+type ModelSource = Union[NetworkSource, "ModelSpec"]
+type FeatureArrays = Union["ndarray", Mapping[str, "ndarray"]]
+type FeatureSource = Union[File, FeatureArrays, "ModelSpec"]
 type RDMSource = Union[Array, "RDMs", "rsatoolbox.rdm.RDMs"]
 type ResponseSource = Union[Array, "Responses"]
 type ClusterSource = Union[str, "Cluster"]
@@ -35,6 +39,7 @@ type ClusterSource = Union[str, "Cluster"]
 Distance = Literal["correlation", "cosine", "euclidean"]
 BrainDistance = Literal[Distance, "mahalanobis", "crossnobis"]
 Centering = Literal["none", "units"]
+Pooling = Literal["none", "mean", "cls"]
 Normalization = Literal["none", "voxel"]
 Precision = Literal["fp32", "bf16"]
 Estimator = Literal["debiased", "plain"]

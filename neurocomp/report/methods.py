@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from neurocomp.errors import listing
+from neurocomp.grouping import grouped
 from neurocomp.report.centering import OtherScores
 
 THESIS = "Hernández-García, 2020"
@@ -11,6 +12,11 @@ RSA = "Kriegeskorte, Mur & Bandettini, 2008"
 _MOST_NAMES = 50
 _CROSSNOBIS = "Distances were cross-validated over runs (Walther et al., 2016),"
 _SHRUNK = "shrunk towards its diagonal (Schäfer & Strimmer, 2005)"
+_POOLINGS = {
+    "none": "We kept every unit of a layer, without pooling",
+    "mean": "We pooled each layer by its channels' means over positions or patches",
+    "cls": "We pooled each layer by taking its class token",
+}
 _BRAIN_METHODS = {
     "residuals": f"{_CROSSNOBIS} under the covariance of the GLM's residuals, {_SHRUNK}.",
     "other runs": f"{_CROSSNOBIS} under the noise covariance of the other runs, {_SHRUNK}.",
@@ -43,16 +49,37 @@ def paragraph(*sentences: Any) -> str:
 
 
 def on_networks(origin: dict[str, Any], rdms: bool = False) -> str:
-    """The sentences on how networks saw the images, from a result's provenance."""
-    settings = origin["settings"]
-    if not (sizes := [f"{name} at {x['input_size']} px" for name, x in origin["networks"].items()]):
+    """The sentences on how each model's features were taken, from a result's provenance."""
+    settings, models = origin["settings"], origin["networks"]
+    if not models:
         return ""
+    sizes = [f"{name} at {x['input_size']} px" for name, x in models.items() if x["input_size"]]
+    files = [name for name, x in models.items() if not x["input_size"]]
+    # A result that was stored before there was a choice of pooling has neither of these keys.
+    by_pool = grouped((x.get("pool", "none"), name) for name, x in models.items())
+    notes = [f"{name}: {note}" for name, x in models.items() for note in x.get("notes", ())]
+    by_layers = grouped((_span([*x["shapes"]]), name) for name, x in models.items())
     return paragraph(
-        f"Models saw each whole image ({and_list(sizes)}), in {settings['precision']}.",
-        settings["layers"] and f"The layers were {and_list(settings['layers'])}.",
+        sizes and f"Models saw each whole image ({and_list(sizes)}), in {settings['precision']}.",
+        files and f"The features of {and_list(files)} were computed elsewhere.",
+        *[f"Of {and_list(names)}, we read {span}." for span, names in by_layers.items()][
+            :_MOST_NAMES
+        ],
+        *(
+            _POOLINGS[pool] + (f" in {and_list(names)}." if len(by_pool) > 1 else ".")
+            for pool, names in by_pool.items()
+        ),
+        *notes[:_MOST_NAMES],
         rdms
         and f"A layer's RDM held the {settings['distance']} distances between its activations.",
     )
+
+
+def _span(layers: list[str]) -> str:
+    """A model's layers in words: all their names if they are few, or else the first and last."""
+    if len(layers) > 5:
+        return f"{len(layers)} layers, from {layers[0]} to {layers[-1]}"
+    return f"the layer{'s' if layers[1:] else ''} {and_list(layers)}"
 
 
 def on_centering(origin: dict[str, Any], others: OtherScores | None = None) -> str:

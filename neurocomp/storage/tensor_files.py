@@ -21,10 +21,12 @@ def write_tensors(path: Path, arrays: Mapping[str, np.ndarray], kind: str, **hea
         partial.write_bytes(save(dict(arrays), header))
 
 
-def read_header(path: Path, kinds: Collection[str], writer: str) -> dict[str, str]:
+def read_header(
+    path: Path, kinds: Collection[str], writer: str, advice: str = ""
+) -> dict[str, str]:
     """Read the header of one of our safetensors files, which must be of one of `kinds`.
 
-    `writer` is the command that makes such files, for the error message.
+    `writer` is the command that makes such files, and `advice` is for those who have another file.
     """
     try:
         with safe_open(path, "numpy") as file:
@@ -32,7 +34,7 @@ def read_header(path: Path, kinds: Collection[str], writer: str) -> dict[str, st
     except SafetensorError as error:
         raise InputError(f"{path} is damaged, or not a safetensors file ({error}).") from error
     if _VERSION_KEY not in header or header.get("kind") not in kinds:
-        raise InputError(f"{path} is not a model that `{writer}` wrote.")
+        raise InputError(f"{path} is not a model that `{writer}` wrote. {advice}".strip())
     if int(header[_VERSION_KEY]) > FORMAT_VERSION:
         raise InputError(f"{path} was written by a later neurocomp. Upgrade to read it.")
     return header

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from neurocomp.commands.shared.declaring import Topic, command
 from neurocomp.options.declaring import DATA, Option, Panel
-from neurocomp.options.models import Batches, Networks
-from neurocomp.options.running import CommandOptions, Seeded
+from neurocomp.options.models import NetworkOptions, Networks
+from neurocomp.options.running import CommandOptions
 from neurocomp.options.types import File, ImageSource
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ ATTACK = Panel(3, "Attack")
 
 
 @dataclass(frozen=True)
-class AdversarialOptions(Batches, Seeded, CommandOptions):
+class AdversarialOptions(NetworkOptions, CommandOptions):
     """The options of `neurocomp adversarial`."""
 
     model: Networks = None

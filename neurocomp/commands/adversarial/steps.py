@@ -15,7 +15,7 @@ from neurocomp.errors import InputError, about, choose
 from neurocomp.formats.tables.reading import read_text
 from neurocomp.labelled.images import Images
 from neurocomp.labelled.subjects import distinct
-from neurocomp.models.naming import caveats_of, resolve_networks
+from neurocomp.models.naming import caveats_of, network_of, specs_of
 from neurocomp.networks.extraction import describe, start
 from neurocomp.networks.zoo import Model
 from neurocomp.options.models import Settings
@@ -31,7 +31,9 @@ def run(options: AdversarialOptions, out: ResultFolder | None) -> AdversarialRes
     if not 0 < options.epsilon < 1:
         raise InputError("epsilon is a share of the pixels' range, such as 0.03.")
     settings = options.part(Settings)
-    if not (networks := resolve_networks(options.model, options.input_size, options.seed)):
+    for spec in (specs := specs_of(options)):
+        spec.require_only("A model under attack", "name", "weights", "input_size", "mean", "std")
+    if not (networks := [network_of(spec, options) for spec in specs]):
         raise InputError("Give a classifier, such as --model allcnn_heavier.")
     pictures = _of_classes(options.images)
     training = None if options.training_images is None else _of_classes(options.training_images)

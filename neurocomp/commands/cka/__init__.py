@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 from neurocomp.commands.shared.declaring import Topic, command
 from neurocomp.options.data import Stimuli
 from neurocomp.options.declaring import STATISTICS, Option
-from neurocomp.options.models import Layers, Networks
-from neurocomp.options.running import Cached, CommandOptions, Seeded
+from neurocomp.options.models import FeatureOptions, Layers, Networks
+from neurocomp.options.running import Cached, CommandOptions
 from neurocomp.options.types import Estimator
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class CKAOptions(Layers, Cached, Stimuli, Seeded, CommandOptions):
+class CKAOptions(Layers, FeatureOptions, Cached, Stimuli, CommandOptions):
     """The options of `neurocomp cka`."""
 
     model: Networks = None

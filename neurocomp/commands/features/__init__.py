@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from neurocomp.commands.shared.declaring import Topic, command
 from neurocomp.options.data import Stimuli
 from neurocomp.options.declaring import OUTPUT, Option
-from neurocomp.options.models import Networks, Settings
-from neurocomp.options.running import CommandOptions, Seeded
+from neurocomp.options.models import FeatureOptions, Networks, Settings
+from neurocomp.options.running import CommandOptions
 
 if TYPE_CHECKING:
     from neurocomp.commands.features.result import FeaturesResult
 
 
 @dataclass(frozen=True)
-class FeaturesOptions(Settings, Stimuli, Seeded, CommandOptions):
+class FeaturesOptions(Settings, FeatureOptions, Stimuli, CommandOptions):
     """The options of `neurocomp features`."""
 
     model: Networks = None

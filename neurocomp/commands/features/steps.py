@@ -5,11 +5,12 @@ import numpy as np
 from neurocomp.commands.features import FeaturesOptions
 from neurocomp.commands.features.result import EXPORTS, FeaturesResult, LayerShape
 from neurocomp.commands.shared.provenance import provenance
-from neurocomp.datasets.choosing import stimuli_of
 from neurocomp.errors import InputError
-from neurocomp.models.naming import caveats_of, resolve_networks
+from neurocomp.models.collection import Models
+from neurocomp.models.naming import caveats_of, layered_models
+from neurocomp.models.unscored import Unscored
 from neurocomp.networks.export import activations
-from neurocomp.networks.rdms import layer_rdms
+from neurocomp.networks.zoo import Model
 from neurocomp.options.models import Settings
 from neurocomp.storage.result_folder import ResultFolder
 
@@ -22,31 +23,29 @@ def run(options: FeaturesOptions, out: ResultFolder | None) -> FeaturesResult:
     settings = options.part(Settings)
     if export == "activations" and settings.center != "none":
         raise InputError("--center goes with --export rdms. Activations are exported as they are.")
-    if len(networks := resolve_networks(options.model, options.input_size, options.seed)) != 1:
-        raise InputError(f"Features are exported for one model at a time, not {len(networks)}.")
-    [network] = networks
-    pictures = stimuli_of(options.images, options.dataset, progress)
+    if len(sources := layered_models(options)) != 1:
+        raise InputError(f"Features are exported for one model at a time, not {len(sources)}.")
+    [model] = sources
+    unscored = Unscored.of(Models([model], settings), options, progress)
     rdms, arrays = None, dict[str, np.ndarray]()
     if export == "rdms":
-        rdms, extraction = layer_rdms(network, pictures, settings, progress)
-    else:
+        [rdms], history = unscored.compute(progress)
+    elif isinstance(model, Model) and unscored.images:
         file = out.stage / EXPORTS[export] if out else None
-        arrays, extraction = activations(network, pictures, settings, progress, file)
+        arrays, extraction = activations(model, unscored.images, settings, progress, file)
+        history = {"settings": settings, "networks": {model.name: extraction}}
+    else:
+        raise InputError("These features are in a file already. Only their RDMs can be exported.")
     return FeaturesResult(
-        model=network.name,
+        model=model.name,
         export=export,
         file=EXPORTS[export] if out else None,
-        n_images=len(pictures),
-        images=pictures.labels,
-        layers=[LayerShape(*layer) for layer in extraction.shapes.items()],
+        n_images=len(unscored.labels),
+        images=unscored.labels,
+        layers=[LayerShape(*layer) for layer in history["networks"][model.name].shapes.items()],
         center=settings.center,
-        caveats=caveats_of(networks),
-        provenance=provenance(
-            seed=options.seed,
-            settings=settings,
-            hashes={"images": pictures.digest},
-            networks={network.name: extraction},
-        ),
+        caveats=caveats_of(sources) + unscored.notes,
+        provenance=provenance(seed=options.seed, hashes=unscored.hashes, **history),
         rdms=rdms,
         activations=arrays,
     )

@@ -1,7 +1,7 @@
 """`neurocomp fetch`: download data sets and models ahead of time."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from neurocomp.commands.shared.declaring import Topic, command
 from neurocomp.options.declaring import DATA, OUTPUT, Option
@@ -30,6 +30,12 @@ class FetchOptions(CommandOptions):
     _: KW_ONLY
     dataset: Also = None
     model: Also = None
+    export: Annotated[
+        Literal["images"] | None,
+        Option(
+            OUTPUT, "WHAT", "images: also write a data set's images as PNG, to OUT/NAME/images."
+        ),
+    ] = None
     out: Annotated[
         File | None, Option(OUTPUT, "DIR", "Copy the files here too, for use as NEUROCOMP_DATA.")
     ] = None

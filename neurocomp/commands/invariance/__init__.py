@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from neurocomp.commands.shared.declaring import Topic, command
 from neurocomp.options.data import VisualField
 from neurocomp.options.declaring import DATA, Option, Panel
-from neurocomp.options.models import Layers, Networks
-from neurocomp.options.running import CommandOptions, Seeded
+from neurocomp.options.models import Layers, NetworkOptions, Networks
+from neurocomp.options.running import CommandOptions
 from neurocomp.options.types import ImageSource, Names
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ TEST = Panel(1, "Test")
 
 
 @dataclass(frozen=True)
-class InvarianceOptions(Layers, VisualField, Seeded, CommandOptions):
+class InvarianceOptions(Layers, NetworkOptions, VisualField, CommandOptions):
     """The options of `neurocomp invariance`."""
 
     model: Networks = None

@@ -17,6 +17,8 @@ from neurocomp.labelled.sources import as_list
 from neurocomp.labelled.subjects import distinct
 from neurocomp.models.collection import Models
 from neurocomp.models.naming import caveats_of
+from neurocomp.models.prf_models import PRFModel
+from neurocomp.networks.zoo import Model
 from neurocomp.options.models import ModelOptions, Settings
 from neurocomp.options.types import ImageSource
 from neurocomp.progress import Progress
@@ -57,6 +59,10 @@ def run(options: InvarianceOptions, out: ResultFolder | None) -> InvarianceResul
     against = options.against
     usual = dataset_radius(against)
     sources = Models.of(model_options, options.radius or (usual if images is None else None))
+    if stored := [
+        x for x in [*sources.computed, *sources.controls] if not isinstance(x, Model | PRFModel)
+    ]:
+        raise InputError(f"{stored[0].name} cannot be shown new images, as this test needs.")
     names = distinct([x.name for x in sources.computed])
     if against:
         against, entry = dataset_entry(against)
@@ -74,12 +80,11 @@ def run(options: InvarianceOptions, out: ResultFolder | None) -> InvarianceResul
         notes.append(f"A class-wise RDM takes at most {MAX_CLASSES} classes.")
     classes = classes if 2 <= len(classes) <= MAX_CLASSES else ()
     profiles, networks = list[Profile](), {}
-    for name, source in (
-        [*sources.each_seed(names).items()][1:] if options.layers or options.input_size else ()
-    ):
+    models = {k: x for k, x in sources.each_seed(names).items() if isinstance(x, Model | PRFModel)}
+    for name, source in [*models.items()][1:]:
         with about(name):
             probe_of(source, settings, progress)  # a mistake shows now, not after the others ran
-    for name, source in sources.each_seed(names).items():
+    for name, source in models.items():
         with about(name):
             probe, networks[name] = probe_of(source, settings, progress)
             if pictures:
@@ -102,7 +107,7 @@ def run(options: InvarianceOptions, out: ResultFolder | None) -> InvarianceResul
             )
     if against:
         as_seen = Models.of(model_options, usual)
-        rdms, _ = as_seen.compute_each(["none", "units"], names, seen, progress)
+        rdms, _ = as_seen.compute_each(["none", "units"], names, seen, seen.labels, progress)
         for profile in profiles:
             raw, centered = (_layer_scores(x[profile.model], brain) for x in rdms.values())
             profile.layers[:] = [

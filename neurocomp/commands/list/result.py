@@ -1,6 +1,6 @@
 """What `neurocomp list` returns, and how that is shown and written."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from neurocomp.report.blocks import Block, Heading, Indented, Table
 from neurocomp.report.result import Result, Tables
@@ -26,6 +26,7 @@ class Listing(Result):
     other_maps: dict[str, str]
     recipes: dict[str, str]
     eye_tracking: list[Item]
+    controls: dict[str, str] = field(default_factory=dict)
 
     HEADING = "Catalogue"
     FILES = ("catalogue.csv",)
@@ -49,6 +50,8 @@ class Listing(Result):
                 parts += [Heading(name), Indented("\n".join(lines)), ""]
             if others:
                 parts += [Table(["Also", ""], others.items(), left=(0, 1)), ""]
+        parts.append(Heading("Control models for the 92 images (--model)", is_major=True))
+        parts += [Table(["Name", ""], self.controls.items(), left=(0, 1)), ""]
         parts.append(Heading("Recipes for train (--recipe)", is_major=True))
         return [*parts, Table(["Name", ""], self.recipes.items(), left=(0, 1))]
 

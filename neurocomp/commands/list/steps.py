@@ -37,4 +37,9 @@ def run(options: CommandOptions, out: ResultFolder | None) -> Listing:
         PLAIN_MAPS,
         {name: load_recipe(name).description for name in catalogue.recipes()},
         [item(*entry) for entry in catalogue.choices().items()],
+        {
+            k: x.description
+            for entry in catalogue.datasets().values()
+            for k, x in entry.controls.items()
+        },
     )

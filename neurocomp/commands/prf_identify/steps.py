@@ -1,5 +1,6 @@
 """The steps of `neurocomp prf-identify`."""
 
+from collections.abc import Mapping
 from dataclasses import fields, replace
 from functools import partial
 from itertools import compress
@@ -16,7 +17,6 @@ from neurocomp.errors import InputError, listing
 from neurocomp.labelled.sources import as_list
 from neurocomp.labelled.studies import Study
 from neurocomp.labelled.subjects import distinct
-from neurocomp.models.naming import named
 from neurocomp.models.prf_models import check_shapes, predictions
 from neurocomp.options.types import File, Several
 from neurocomp.prf.estimation import candidate_prfs
@@ -149,12 +149,12 @@ def run(options: IdentifyOptions, out: ResultFolder | None) -> IdentifyResult:
 
 
 def _maps(sources: Several[File] | None, settings: MapSettings) -> list[Map]:
-    def load(source: File) -> tuple[str, Map]:
-        return (resolved := resolve_map(source, settings)).name, resolved
-
-    maps = named(sources or DEFAULT_MAPS, load)
-    names = distinct([name for name, _ in maps])
-    return [replace(resolved, name=name) for name, (_, resolved) in zip(names, maps, strict=True)]
+    """The maps under distinct names. The keys of a dict are their names."""
+    given = sources or DEFAULT_MAPS
+    values = given.values() if isinstance(given, Mapping) else as_list(given)
+    maps = [resolve_map(source, settings) for source in values]
+    names = [*map(str, given)] if isinstance(given, Mapping) else [x.name for x in maps]
+    return [replace(x, name=name) for name, x in zip(distinct(names), maps, strict=True)]
 
 
 def _examples(study: Study, maps: list[Map]) -> dict[str, dict[str, np.ndarray]]:

@@ -42,10 +42,11 @@ class Analysis:
             files, origins = self._read_dataset(options), []
         self.dataset = listing(files, 3)
         # `names` are those of the computed models, made distinct from those of the ready-made ones.
-        self.names, ready_made = models.read(next(iter(files.values())).n_images)
-        self.brain, self.ready_made, assumptions = matched(
-            files, ready_made, self.images, origins, options.brain_axis
+        self.names, others = models.read(next(iter(files.values())).n_images, self.images)
+        self.brain, aligned, assumptions = matched(
+            files, others, self.images, origins, options.brain_axis
         )
+        self.ready_made = {name: x for name, x in aligned.items() if name not in self.names}
         self.notes += assumptions
         self.metric = metric or default_metric(self.brain.distance)
 
@@ -59,7 +60,9 @@ class Analysis:
     ) -> tuple[list[dict[str, RDMs]], dict[str, Any]]:
         """The models' RDMs under --center and under its counterpart, and their provenance."""
         centers = [self.center, COUNTERPART[self.center]]
-        by_center, history = models.compute_each(centers, names, self.images, progress)
+        by_center, history = models.compute_each(
+            centers, names, self.images, self.brain.labels or (), progress
+        )
         return [*by_center.values()], history
 
     def score(

@@ -57,17 +57,17 @@ def run(options: SearchlightOptions, out: ResultFolder | None) -> SearchlightRes
 
     # An RDM that numbers the responses' pairs shows, once aligned, where each pair went.
     numbered = np.arange(len(distances.present), dtype=float)[None]
-    names, ready = models.read(n_images)
+    names, ready = models.read(n_images, pictures)
     if out:
-        out.reserve(f"maps/{x}.nii.gz" for x in map_stems([*models.each_seed(names), *ready]))
+        out.reserve(f"maps/{x}.nii.gz" for x in map_stems([*(models.each_seed(names) | ready)]))
     aligned, by_position = align(
         {_BRAIN: RDMs(numbered, ("1",), patterns.labels)} | ready, pictures
     )
     order, pairs = aligned[_BRAIN].labels or (), aligned.pop(_BRAIN).values[0].argsort()
     ijk, scores = np.transpose(np.unravel_index(place.index, grid.shape)), np.empty((0, 0))
     with connect(options.cluster) as workers:
-        computed, history = models.compute(names, pictures, progress)
-        rdms = computed | aligned
+        computed, history = models.compute(names, pictures, order, progress)
+        rdms = computed | {name: x for name, x in aligned.items() if name not in names}
         ordered = {name: x.values[:, pairs] for name, x in rdms.items()}
         values = np.vstack([*ordered.values()])
         require_testable(ordered, distances.present & ~np.isnan(values).any(axis=0))

@@ -14,6 +14,7 @@ from neurocomp.formats.arrays.reading import matches, name_splits
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE
 from neurocomp.options.declaring import Options, declarations
 from neurocomp.options.running import CommandOptions
+from neurocomp.options.specs import ModelSpec, split_prefix
 from neurocomp.progress import is_first_process
 from neurocomp.report.folder import write_files
 from neurocomp.report.result import Result
@@ -77,10 +78,11 @@ def paths_in(value: Any) -> Iterator[Path]:
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from paths_in(item)
     elif isinstance(value, str | os.PathLike):
+        with suppress(InputError):  # The text is no model with settings.
+            if (spec := ModelSpec.of(value)).model != value:
+                yield from paths_in(spec)
         with suppress(OSError, RuntimeError):  # The text cannot be a path.
-            for path, _ in name_splits(
-                os.fspath(value).removeprefix("untrained:").removeprefix("prf:")
-            ):
+            for path, _ in name_splits(split_prefix(os.fspath(value))[1]):
                 # A bare word such as 'wrn*' is no pattern of files.
                 if path.exists() or path.suffix or len(path.parts) > 1:
                     yield from matches(path)

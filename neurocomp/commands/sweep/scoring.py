@@ -16,9 +16,13 @@ from neurocomp.commands.sweep.result import Entry, Leaderboard
 from neurocomp.commands.sweep.study import Grid
 from neurocomp.errors import InputError, about
 from neurocomp.labelled.rdms import RDMs
-from neurocomp.models.collection import Models
-from neurocomp.networks.extraction import Extraction
+from neurocomp.models.collection import Computed, Models
+from neurocomp.models.prf_models import PRFModel
+from neurocomp.networks.extraction import Extraction, start
+from neurocomp.networks.feature_files import FeatureFile
 from neurocomp.networks.zoo import Model
+from neurocomp.options.models import Settings
+from neurocomp.options.specs import ModelSpec
 from neurocomp.progress import Progress, silent
 from neurocomp.rsa.centering import SideBySide
 from neurocomp.rsa.comparators import default_metric, metric_name
@@ -73,7 +77,7 @@ class Scoring:
         self.ready_made = [*self.regions[0].analysis.ready_made]
         self.hashes = {f"{x.dataset} {x.roi}": x.analysis.digest for x in self.regions}
 
-    def resolve(self, sources: list[str]) -> Models:
+    def resolve(self, sources: list[ModelSpec]) -> Models:
         """One model. Several sources are its seeds."""
         models = models_of(replace(self.regions[0].options, model=sources, model_rdms=None))
         seeds = dict(enumerate(x for x in models.computed if isinstance(x, Model)))
@@ -89,20 +93,19 @@ class Scoring:
             identity: Any = digest(first.ready_made[name].values, first.ready_made[name].names)
         else:
             identity = [
-                x.identity or x.name
-                if isinstance(x, Model)
-                else first.images and x.map.fingerprint(first.images)
-                for x in models.each_seed([name]).values()
+                _identity(x, models.settings, first) for x in models.each_seed([name]).values()
             ]
-        return cache_key(name, identity, self.options.for_cache(), self.metric, self.hashes)
+        orders = [region.analysis.brain.labels for region in self.regions]
+        return cache_key(name, identity, self.options.for_cache(), self.metric, self.hashes, orders)
 
-    def __call__(self, job: tuple[str, list[str]]) -> Outcome:
+    def __call__(self, job: tuple[str, list[ModelSpec]]) -> Outcome:
         name, sources = job
         gc.collect()  # This frees the last model's weights.
         models, names = self.resolve(sources), [name] if sources else []
         by_images, outcomes = {}, []
         for analysis in (region.analysis for region in self.regions):
-            if (images := analysis.images and analysis.images.digest) not in by_images:
+            images = analysis.images and analysis.images.digest, analysis.brain.labels
+            if images not in by_images:
                 by_images[images] = analysis.compute(models, names, stop_if_cancelled)
             computed, history = by_images[images]
             rdms = computed if sources else [{name: analysis.ready_made[name]}] * 2
@@ -173,3 +176,15 @@ class Scoring:
                 ],
                 comparisons=columns,
             )
+
+
+def _identity(model: Computed, settings: Settings, analysis: Analysis) -> Any:
+    """What decides a model's RDMs, besides the images and the sweep's own options."""
+    if isinstance(model, PRFModel):
+        return analysis.images and model.map.fingerprint(analysis.images)
+    if isinstance(model, FeatureFile):
+        features = model.open(settings, analysis.brain.n_images)
+        return features.extraction.fingerprint, model.own_settings
+    # A user's code or folder may have changed in any way, so that network has to be built.
+    known = model.identity or model.reference or start(model, settings, silent).fingerprint()
+    return known, model.own_settings

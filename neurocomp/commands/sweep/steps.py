@@ -23,6 +23,7 @@ from neurocomp.networks.checkpoints import MODEL_FILE
 from neurocomp.options.declaring import declarations
 from neurocomp.options.models import Settings
 from neurocomp.options.running import CommandOptions
+from neurocomp.options.specs import ModelSpec, split_prefix
 from neurocomp.progress import Progress
 from neurocomp.storage.cache import digest, results_dir
 from neurocomp.storage.files import stamps
@@ -49,10 +50,10 @@ def run(options: SweepOptions, out: ResultFolder | None) -> SweepResult:
         )
         outcomes, boards = dict[str, Outcome](), list[Leaderboard]()
         if grid and scoring:
-            sources: dict[str, list[str]] = {name: [] for name in scoring.ready_made}
+            sources: dict[str, list[ModelSpec]] = {name: [] for name in scoring.ready_made}
             sources |= {name: [x] for name, x in sweep.named(grid.models, [*sources]).items()}
             for run in (x for x in planned if x.name in runs):
-                sources.setdefault(run.model, []).append(str(folder / run.name))
+                sources.setdefault(run.model, []).append(ModelSpec(str(folder / run.name)))
             outcomes = sweep.score(scoring, sources)
     if not runs and not outcomes:
         raise InputError(
@@ -105,11 +106,12 @@ class _Sweep:
         self.workers, self.progress, self.folders = workers, progress, folders
         self.failures, self.caveats, self.n_reused = dict[str, str](), list[str](), 0
 
-    def named(self, sources: list[str], taken: list[str]) -> dict[str, str]:
+    def named(self, sources: list[ModelSpec], taken: list[str]) -> dict[str, ModelSpec]:
         """A model's path is cut to what lies within the study's folder, or else to its end."""
-        paths = (Path(x.removeprefix("untrained:").removeprefix("prf:")) for x in sources)
+        paths = [Path(split_prefix(str(x))[1]) for s in sources for x in (s.model, s.weights or "")]
         self.folders += [path.parent.parent for path in paths if path.is_absolute()]
-        names = distinct([*taken, *map(self._shortened, sources)])[len(taken) :]
+        titles = [x.name or self._shortened(str(x.model)) for x in sources]
+        names = distinct([*taken, *titles])[len(taken) :]
         return dict(zip(names, sources, strict=True))
 
     def train(self, planned: list[PlannedRun], folder: Path) -> dict[str, TrainResult]:
@@ -128,7 +130,7 @@ class _Sweep:
                     pass  # This refuses a file in a run's way before any run is trained.
         return self._run("Training", partial(_train, folder), jobs, TrainResult, is_finished)
 
-    def score(self, scoring: Scoring, sources: dict[str, list[str]]) -> dict[str, Outcome]:
+    def score(self, scoring: Scoring, sources: dict[str, list[ModelSpec]]) -> dict[str, Outcome]:
         jobs, scoring.has_pairs = {}, len(sources) > 1
         for name, seeds in sources.items():
             try:

@@ -18,7 +18,10 @@ from neurocomp.datasets.rdms import DEFAULT_DATASET
 from neurocomp.errors import InputError, about, choose
 from neurocomp.formats.tables.reading import read_text
 from neurocomp.labelled.sources import as_list
+from neurocomp.models.controls import control_named
+from neurocomp.models.naming import is_features, specs_of
 from neurocomp.options.declaring import declarations
+from neurocomp.options.specs import FEATURES, ModelSpec, split_prefix
 from neurocomp.training.recipes import PatchRecipe, Recipe
 
 MAX_MODELS = 2000
@@ -32,10 +35,17 @@ class Grid:
     """The table [rsa]: its axes, and the options that hold throughout."""
 
     options: RSAOptions
-    models: list[str]
+    models: list[ModelSpec]  # those that are computed, each in a task of its own
     datasets: list[str]
     rois: list[str]
     brain_by_region: dict[str, list[str]]  # the table [rsa.brain]
+
+    @property
+    def n_models(self) -> int:
+        """The number of computed models, control models and files of RDMs."""
+        return len({*self.models, *as_list(self.options.model)}) + len(
+            as_list(self.options.model_rdms)
+        )
 
     def regions(self, notes: list[str]) -> Iterator[tuple[RSAOptions, str | None]]:
         """Each analysis's options, and its name in [rsa.brain]. `notes` gets what is skipped."""
@@ -100,10 +110,7 @@ def read_study(path: Path) -> tuple[Grid | None, list[PlannedRun]]:
             raise InputError("It needs a table [rsa], [train] or both.")
         runs = _runs(tables["train"], located) if "train" in tables else []
         grid = _grid(tables["rsa"], located) if "rsa" in tables else None
-        if (
-            grid
-            and not 1 <= len(grid.models + runs + as_list(grid.options.model_rdms)) <= MAX_MODELS
-        ):
+        if grid and not 1 <= grid.n_models + len(runs) <= MAX_MODELS:
             raise InputError(f"[rsa] takes 1 to {MAX_MODELS:,} models, from `model` and [train].")
     return grid, runs
 
@@ -112,31 +119,51 @@ def _grid(table: dict[str, Any], located: Callable[[Any], str]) -> Grid:
     def paths(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: paths(x) for key, x in value.items()}
-        return [*map(paths, value)] if isinstance(value, list) else located(value)
-
-    def model(name: str) -> str:
-        """A model with a slash is a path, also after a prefix, as in `prf:./maps`."""
-        is_path = re.fullmatch(r"(untrained:|prf:|)([^:]*/.*)", name)
-        return is_path[1] + located(is_path[2]) if is_path else name
+        if isinstance(value, list):
+            return [*map(paths, value)]
+        return value if control_named(value) else located(value)
 
     declared = declarations(RSAOptions)
     keys = _keyed(table, [name for name in declared if name not in _NO_KEYS])
     if tables := [x for x in ("model", "dataset", "roi") if isinstance(keys.get(x), dict)]:
         raise InputError(f"{tables[0]} takes a name or a list of names, not a table.")
     labels = keys.get("conditions")
-    models, datasets, rois = (
-        [*map(str, as_list(keys.pop(x, None)))] for x in ("model", "dataset", "roi")
-    )
+    models = [_model(x, located) for x in as_list(keys.pop("model", None))]
+    datasets, rois = ([*map(str, as_list(keys.pop(x, None)))] for x in ("dataset", "roi"))
     keys = {name: paths(x) if declared[name].takes_paths else x for name, x in keys.items()}
     if isinstance(labels, list) and len(labels) > 2 and not any(paths_in(keys["conditions"])):
         keys["conditions"] = labels  # They are the images of the rows, and no files.
     by_region = keys.pop("brain") if isinstance(keys.get("brain"), dict) else {}
     if by_region and "responses" in keys:
         raise InputError("Give either [rsa.brain], which is RDMs, or `responses`.")
-    models = [*map(model, dict.fromkeys(models))]
+    specs = specs_of(options := RSAOptions([*dict.fromkeys(models)], **keys))
+    # What has its own order of images is matched with each region's data, before any task starts.
+    matched = [x for x in specs if is_features(x) or control_named(x.model)]
     return Grid(
-        RSAOptions(**keys), models, datasets, rois, {k: as_list(x) for k, x in by_region.items()}
+        replace(options, model=matched, weights=None, features=None),
+        [x for x in specs if not control_named(x.model)],
+        datasets,
+        rois,
+        {roi: as_list(files) for roi, files in by_region.items()},
     )
+
+
+def _model(value: Any, located: Callable[[Any], str]) -> ModelSpec:
+    """One item of `model`: text as on the command line, or a table of `model` and its settings."""
+    if not isinstance(value, dict):
+        spec = ModelSpec.of(str(value))
+    elif "model" in value:
+        settings = [pair for pair in value.items() if pair[0] != "model"]
+        spec = ModelSpec.from_pairs(str(value["model"]), settings)
+    else:
+        raise InputError('A table in `model` needs the key model, as in {model = "pixels"}.')
+    prefix, name = split_prefix(str(spec.model))
+    if prefix.endswith("hf:"):  # Names on the Hub have a slash too.
+        is_path = Path(located(name)).is_dir()
+    else:
+        is_path = prefix == FEATURES or bool(re.match(r"[^:]*(/|\.py:)", name))
+    weights = spec.weights and located(spec.weights)
+    return replace(spec, model=prefix + located(name) if is_path else spec.model, weights=weights)
 
 
 def _keyed(table: dict[str, Any], keys: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Our HDF5 files: RDMs in the layout that rsatoolbox loads, and activations."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from neurocomp.errors import InputError
+from neurocomp.labelled.layouts import Layout
 from neurocomp.labelled.rdms import RDMs
 from neurocomp.storage.files import atomic
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 2  # the latest; a file has the first version that holds all of its content
 _VERSION_KEY = "neurocomp_format_version"
+LAYOUT_KEY = "layout"  # an attribute of each layer's activations, which says what their axes are
 
 
 @contextmanager
@@ -77,9 +80,14 @@ def read_hdf5(path: Path) -> dict[str, Any]:
     import h5py
 
     with h5py.File(path, "r") as file:
-        if file.attrs.get(_VERSION_KEY, 0) > FORMAT_VERSION:
-            raise InputError("A newer release of neurocomp wrote it. Please upgrade.")
+        require_known_version(file)
         return _read_group(file)
+
+
+def require_known_version(file: h5py.File) -> None:
+    """Refuse an open file of ours whose format is later than this release's."""
+    if file.attrs.get(_VERSION_KEY, 0) > FORMAT_VERSION:
+        raise InputError("A newer release of neurocomp wrote it. Please upgrade.")
 
 
 def read_attributes(path: Path) -> dict[str, Any]:
@@ -94,7 +102,10 @@ def read_attributes(path: Path) -> dict[str, Any]:
 
 @contextmanager
 def activations_file(
-    path: Path, shapes: Mapping[str, tuple[int, ...]], labels: Sequence[str]
+    path: Path,
+    shapes: Mapping[str, tuple[int, ...]],
+    layouts: Mapping[str, Layout],
+    labels: Sequence[str],
 ) -> Iterator[dict[str, Any]]:
     """Open a file of activations, and yield a data set for each layer for the caller to fill.
 
@@ -106,10 +117,10 @@ def activations_file(
     with _new_file(path) as file:
         file.create_dataset("images", data=labels, dtype=h5py.string_dtype())
         group = file.create_group("layers", track_order=True)
-        yield {
-            name: group.create_dataset(name, (len(labels), *shape), np.float32)
-            for name, shape in shapes.items()
-        }
+        for name, shape in shapes.items():
+            layer = group.create_dataset(name, (len(labels), *shape), np.float32)
+            layer.attrs[LAYOUT_KEY] = json.dumps(vars(layouts[name]))
+        yield {name: group[name] for name in shapes}
 
 
 def _read_group(group: h5py.Group) -> dict[str, Any]:

@@ -68,7 +68,7 @@ def read_variables(path: Path) -> dict[str, Any]:
 
     A large .npy file is mapped into memory, and read as it is used. Pickled objects are refused.
     """
-    with _reading(path):
+    with reading(path):
         headers = read_headers(path)
         if path.suffix.lower() == ".npy" and headers[path.stem].dtype.hasobject:
             raise InputError(f"{_PICKLED} {_GLMSINGLE_HINT}")
@@ -92,12 +92,12 @@ def read_flat(path: Path) -> dict[str, Any]:
 
 def stored_shapes(path: Path) -> dict[str, tuple[int, ...]]:
     """The shapes of a file's arrays by name, from its headers alone."""
-    with _reading(path):
+    with reading(path):
         return {name: header.shape for name, header in read_headers(path).items()}
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[None]:
+def reading(path: Path) -> Iterator[None]:
     """Turn whatever a library raises for a file into an error that gives the true cause."""
     if path.suffix.lower() not in _READERS:
         raise InputError(f"Numbers are read from {listing([*_READERS, *_TABLE_SUFFIXES])} files.")

@@ -1,7 +1,6 @@
 """RDMs from whatever a user has: MAT, NPY, NPZ, HDF5 or text files, arrays, rsatoolbox objects."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 
 from neurocomp.errors import InputError, about, choose, listing
 from neurocomp.formats.arrays.hdf5 import as_text
+from neurocomp.formats.arrays.labels import image_labels, is_labels, words_in
 from neurocomp.formats.arrays.reading import (
     WORKBOOK_SUFFIXES,
     flatten,
@@ -27,8 +27,6 @@ from neurocomp.labelled.identity import field_named
 from neurocomp.labelled.images import counting_labels
 from neurocomp.labelled.rdms import RDMs, condensed_rdms
 from neurocomp.options.types import RDMSource
-
-_LABEL_VARIABLES = ("labels", "images", "conditions")
 
 
 def load_rdms(source: RDMSource, n_images: int | None = None) -> RDMs:
@@ -71,7 +69,7 @@ def _load_file(path: Path, name: str | None, n_images: int | None) -> RDMs:
     stacks = {k: v for k, v in content.items() if isinstance(v, list) and _is_stack(v)}
     variables = dict(flatten({k: v for k, v in content.items() if k not in stacks})) | stacks
     vectors = {k: variables.pop(k) for k in [*variables] if _is_descriptor(k, variables[k])}
-    numeric = [k for k, v in variables.items() if not _is_labels(k, v) and _holds_numbers(v)]
+    numeric = [k for k, v in variables.items() if not is_labels(k, v) and _holds_numbers(v)]
     if not numeric:
         raise InputError(f"It holds no array of numbers, only: {listing(variables)}.")
     if len(numeric) == 1:
@@ -83,12 +81,12 @@ def _load_file(path: Path, name: str | None, n_images: int | None) -> RDMs:
             f"It holds several variables: {listing(numeric)}. Pick one, as in {path}:{numeric[0]}"
         )
     # Of `it.rdm`, `it.labels` and `v1.labels`, the last belongs to another variable.
-    words = _words(variable)
-    foreign = set().union(*map(_words, numeric)) - words
-    beside = {k: v for k, v in variables.items() if not _words(k) & foreign}
-    closest = {k: v for k, v in beside.items() if _words(k) & words}
+    words = words_in(variable)
+    foreign = set().union(*map(words_in, numeric)) - words
+    beside = {k: v for k, v in variables.items() if not words_in(k) & foreign}
+    closest = {k: v for k, v in beside.items() if words_in(k) & words}
     rdms = _parse(variables[variable], n_images)
-    vectors = {k: v for k, v in vectors.items() if not _words(k) & foreign}
+    vectors = {k: v for k, v in vectors.items() if not words_in(k) & foreign}
     rdms = _described(_with_vectors(rdms, variables, words), vectors)
     return _labelled(_labelled(_named(rdms, name), closest), beside)
 
@@ -102,8 +100,8 @@ def _with_vectors(rdms: RDMs, variables: Mapping[str, Any], words: set[str]) -> 
         return rdms
     for key, value in variables.items():
         struct, _, field = key.rpartition(".")
-        is_flat = _is_labels(key, value) or (isinstance(value, np.ndarray) and value.ndim == 1)
-        if is_flat and len(value) == len(rdms) and (not struct or _words(struct) <= words):
+        is_flat = is_labels(key, value) or (isinstance(value, np.ndarray) and value.ndim == 1)
+        if is_flat and len(value) == len(rdms) and (not struct or words_in(struct) <= words):
             if field.casefold() in ("name", "names", "labels"):
                 rdms = replace(rdms, names=as_text(value))
             else:
@@ -126,34 +124,9 @@ def _described(rdms: RDMs, variables: Mapping[str, Any]) -> RDMs:
     return described(rdms, descriptors) if descriptors else rdms
 
 
-def _words(variable: str) -> set[str]:
-    """The words of a variable's name: `IT.rdm_mean` gives it, rdm and mean."""
-    return set(re.split(r"[._]", variable.casefold()))
-
-
 def _labelled(rdms: RDMs, variables: Mapping[str, Any]) -> RDMs:
     """If RDMs lack image labels, take those of a variable with a distinct one for each image."""
-    texts = {
-        key: text
-        for key, value in variables.items()
-        if _is_labels(key, value) and np.shape(value) == (rdms.n_images,)
-        if len(set(text := as_text(value))) == len(text)
-    }
-    if rdms.labels or not texts:
-        return rdms
-    labels = min(texts.values(), key=is_counting)
-    if any(text != labels and set(text) == set(labels) for text in texts.values()):
-        raise InputError(f"{listing(texts)} order the images differently. Keep one of them.")
-    return replace(rdms, labels=labels)
-
-
-def _is_labels(key: str, value: Any) -> bool:
-    """Whether a variable holds labels: it is a vector of text, or is named like `images`."""
-    if _words(key).intersection(_LABEL_VARIABLES) and not isinstance(value, dict | list):
-        return np.ndim(value) == 1 and (key.lower() in _LABEL_VARIABLES or value.dtype.kind != "f")
-    if isinstance(value, np.ndarray) and value.ndim == 1:
-        value = value[:1].tolist()
-    return isinstance(value, list) and all(isinstance(item, str | bytes) for item in value)
+    return rdms if rdms.labels else replace(rdms, labels=image_labels(variables, rdms.n_images))
 
 
 def _holds_numbers(value: Any) -> bool:

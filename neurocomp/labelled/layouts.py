@@ -1,0 +1,83 @@
+"""What the axes of a layer's output mean, and how it is pooled over the image."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from neurocomp.errors import InputError
+
+Axes = Literal["units", "tokens", "channels first", "channels last", "unknown"]
+_IN_WORDS = {
+    "units": "units",
+    "channels first": "channels, rows, columns",
+    "channels last": "rows, columns, channels",
+    "unknown": "unknown",
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The meaning of a layer's axes for one image.
+
+    They are (units,), (tokens, channels), (channels, rows, columns) or (rows, columns, channels).
+    """
+
+    axes: Axes
+    # The numbers of tokens before and after the patches. They are class and register tokens.
+    n_leading: int = 0
+    n_trailing: int = 0
+    class_token: int | None = None  # its place among the tokens
+
+    @classmethod
+    def of_shape(cls, shape: tuple[int, ...]) -> Layout:
+        """What a shape alone shows. A map's two equal sides are its rows and its columns."""
+        match shape:
+            case () | (_,):
+                return cls("units")
+            case (_, _):
+                return cls("tokens")
+            case (channels, rows, columns) if rows == columns != channels:
+                return cls("channels first")
+            case (rows, columns, channels) if rows == columns != channels:
+                return cls("channels last")
+        return cls("unknown")
+
+    def after(self, pool: str) -> Layout:
+        """The layout once `pool` has been applied."""
+        return self if pool == "none" else Layout("units")
+
+    def in_words(self) -> str:
+        """The axes for a table, as in `tokens (1 class, 4 other, patches), channels`."""
+        if self.axes != "tokens":
+            return _IN_WORDS[self.axes]
+        if not (n_special := self.n_leading + self.n_trailing):
+            return "tokens, channels"
+        n_class = int(self.class_token is not None)
+        kinds = [f"{n} {x}" for n, x in [(n_class, "class"), (n_special - n_class, "other")] if n]
+        return f"tokens ({', '.join(kinds)}, patches), channels"
+
+    def pooled_shape(self, shape: tuple[int, ...], pool: str) -> tuple[int, ...]:
+        """The shape for one image after `pool`. A pooling that the layer lacks is an error."""
+        if pool == "none" or self.axes == "units":
+            return shape
+        if pool == "cls" and self.class_token is None:
+            raise InputError("It has no class token, which --pool cls needs. Use mean or none.")
+        if self.axes == "unknown":
+            raise InputError(
+                f"Its shape {shape} does not show which axis holds the channels, so it cannot "
+                "be pooled. Choose other layers, or --pool none."
+            )
+        return (shape[0 if self.axes == "channels first" else -1],)
+
+    def pooled(self, x: Any, pool: str) -> Any:
+        """Pool an array or a tensor (images, ...) to (images, channels).
+
+        `mean` averages over positions or patches, without class and register tokens. `cls` takes
+        the class token. `none` changes nothing, and neither pooling changes a vector of units.
+        """
+        if pool == "none" or self.axes == "units":
+            return x
+        if pool == "cls":
+            return x[:, self.class_token]
+        if self.axes == "tokens":
+            return x[:, self.n_leading : x.shape[1] - self.n_trailing].mean(1)
+        return x.mean((2, 3) if self.axes == "channels first" else (1, 2))
