@@ -34,9 +34,12 @@ class AxisEvidence:
         Class and register tokens are learnt constants. So until attention has mixed them with the
         patches, they alone are the same for both images.
         """
-        if self._n_tokens or x.ndim != 3 or 2 not in x.shape[:2]:
-            return
-        is_same = torch.eq(*x.unbind(x.shape.index(2))).all(dim=1).tolist()
+        for axis in (0, 1):  # The images come first, or the tokens do.
+            if not self._n_tokens and x.ndim == 3 and x.shape[axis] == 2:
+                self._note_tokens(torch.eq(*x.unbind(axis)).all(dim=1).tolist())
+
+    def _note_tokens(self, is_same: list[bool]) -> None:
+        """Note the special tokens, if the others lie together and can form a square grid."""
         if (n_patches := is_same.count(False)) == 0 or not any(is_same):
             return
         leading, trailing = is_same.index(False), is_same[::-1].index(False)

@@ -8,6 +8,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -57,7 +58,7 @@ def from_hf(name: str, seed: int | None, size: int | None) -> Network:
         missing.extend(report["missing_keys"])
         return model
 
-    with _quiet("transformers"):
+    with _quiet():
         model = create(name, load, seed)
     absent = {id(x) for key, x in model.named_parameters() if key in missing}
     network = of_transformers(model, size, name)
@@ -67,7 +68,17 @@ def from_hf(name: str, seed: int | None, size: int | None) -> Network:
             part.pooler = None  # type: ignore[assignment]
     if random := [key for key, x in network.module.named_parameters() if id(x) in absent]:
         raise InputError(f"Its weights lack {listing(random, 4)}, which would be left random.")
-    return network
+    return network if seed is None else replace(network, former_keys=_former_keys(model))
+
+
+def _former_keys(model: Any) -> dict[str, str]:
+    """Map the keys under which transformers stores weights, or once did, to those of today."""
+    from transformers.core_model_loading import revert_weight_conversion
+
+    state = model.state_dict()
+    today = {values.data_ptr(): key for key, values in state.items()}
+    stored = revert_weight_conversion(model, state).items()
+    return {key: today[x.data_ptr()] for key, x in stored if x.data_ptr() in today}
 
 
 def of_transformers(model: Any, size: int | None, name: str) -> Network:
@@ -124,7 +135,7 @@ def _preprocessing(name: str) -> tuple[int, tuple[float, ...], tuple[float, ...]
         images = [Image.new("RGB", (64, 64), colour) for colour in ("black", "white", "red")]
         return processor(images=images, return_tensors="pt")["pixel_values"].double()
 
-    with _quiet("transformers"):
+    with _quiet():
         pixels = create(f"the preprocessing of {name}", measure, None)
     side = pixels.shape[-1]
     black, white, red = pixels[..., side // 2, side // 2].reshape(3, -1, pixels.shape[-3])[:, 0]
@@ -178,7 +189,7 @@ def from_open_clip(name: str, seed: int | None, size: int | None) -> Network:
         force_quick_gelu=stated.get("quick_gelu", False),  # OpenAI's weights need this activation.
         force_image_size=size,
     )
-    with _quiet("open_clip"):
+    with _errors_only("open_clip"):
         return of_open_clip(create(name, load, seed).visual, size)
 
 
@@ -190,7 +201,20 @@ def of_open_clip(tower: Any, size: int | None) -> Network:
 
 
 @contextmanager
-def _quiet(library: str) -> Iterator[None]:
+def _quiet() -> Iterator[None]:
+    """Hold back transformers' reports, and its bars, which would cut into our own progress."""
+    from transformers.utils.logging import set_tqdm_hook
+
+    before = set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    try:
+        with _errors_only("transformers"):
+            yield
+    finally:
+        set_tqdm_hook(before)
+
+
+@contextmanager
+def _errors_only(library: str) -> Iterator[None]:
     """Hold back a library's reports on what it loads, since we check that ourselves."""
     logger = logging.getLogger(library)
     level = logger.level

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -29,6 +29,9 @@ class Network:
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
     notes: tuple[str, ...] = ()  # sentences on how it was built, for the methods text
+    former_keys: dict[str, str] = field(
+        default_factory=dict, hash=False
+    )  # of its weights, to today's keys
 
     def normalized(self, mean: ArrayLike | None = None, std: ArrayLike | None = None) -> Network:
         """The same network with another `mean` or `std`. One number serves for all its channels."""

@@ -32,7 +32,7 @@ def with_weights(network: Network, path: Path, key: str | None) -> Network:
     """
     module = network.module
     with about(path.name):
-        stored = _read(path)
+        stored = {_renamed(k, network.former_keys): x for k, x in _read(path).items()}
         prefix = _prefix(stored, module.state_dict(), key, path)
         state = {k.removeprefix(prefix): x for k, x in stored.items() if k.startswith(prefix)}
         removed = _fit_classifier(module, state)
@@ -74,14 +74,20 @@ def _tensors(value: Any, name: str) -> Iterator[tuple[str, torch.Tensor]]:
             yield from _tensors(member, f"{name}{key}.")
 
 
+def _splits(name: str) -> list[tuple[str, str]]:
+    """Each way to cut a key at a dot: `a.b` gives `` with `a.b`, and `a.` with `b`."""
+    cuts = [0, *(dot.end() for dot in re.finditer(r"\.", name))]
+    return [(name[:cut], name[cut:]) for cut in cuts]
+
+
+def _renamed(name: str, former: dict[str, str]) -> str:
+    """A key with its end in today's spelling, if that end is one of the `former` keys."""
+    return next((start + former[end] for start, end in _splits(name) if end in former), name)
+
+
 def _prefix(stored: State, wanted: State, key: str | None, path: Path) -> str:
     """What stands before the network's own keys in the file, such as `state_dict.module.`."""
-    votes = Counter(
-        name[:cut]
-        for name in stored
-        for cut in [0, *(dot.end() for dot in re.finditer(r"\.", name))]
-        if name[cut:] in wanted
-    )
+    votes = Counter(start for name in stored for start, end in _splits(name) if end in wanted)
     if not votes:
         raise InputError(
             f"None of its keys ({listing(stored, 3) or 'it holds no tensor'}) is one of the "

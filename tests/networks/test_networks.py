@@ -191,7 +191,14 @@ def test_too_small_a_budget_says_what_is_needed(pictures):
 
 @pytest.mark.parametrize(
     "error",
-    [torch.OutOfMemoryError("CUDA"), RuntimeError("MPS backend out of memory"), MemoryError()],
+    [
+        torch.OutOfMemoryError("CUDA"),
+        RuntimeError("MPS backend out of memory"),
+        RuntimeError("Invalid buffer size: 12.00 GB"),
+        RuntimeError("DefaultCPUAllocator: not enough memory: you tried to allocate 9 bytes."),
+        RuntimeError("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`"),
+        MemoryError(),
+    ],
 )
 def test_out_of_memory_shrinks_the_batch(pictures, error):
     class Greedy(Awkward):
