@@ -185,29 +185,40 @@ def _name_and_length(path: Path) -> tuple[str, int]:
 
 def _refuse_anonymous_patterns(sources: Sequence[Source]) -> None:
     """Refuse scans of one pattern or folder that could be one person's runs or several people."""
-    anonymous = [x for x in sources if not x.identity.subject and not x.is_keyed]
-    for group in grouped((x.argument, x) for x in anonymous).values():
-        owners = {x.owner()[0]: x.name for x in group}
-        if len(owners) > 1:
-            raise InputError(
-                f"{listing(owners.values(), 3)} could be subjects, or the runs of one. Name them "
-                "as in sub-01 or run-1, or give --responses once for each subject."
-            )
+    if names := _several_owners(_unstated(sources), lambda source: source.argument):
+        raise InputError(
+            f"{listing(names, 3)} could be subjects, or the runs of one. Name them "
+            "as in sub-01 or run-1, or give --responses once for each subject."
+        )
 
 
 def _require_whole_people(sources: Sequence[Source]) -> None:
     """Refuse sources that would count as subjects, though they may be parts of one, or regions."""
-    unstated = [x for x in sources if not x.identity.subject and not x.is_keyed]
+    unstated = _unstated(sources)
     refuse_group_files(sources)
     require_people([source.owner()[0] for source in unstated], "")
     variables = [x for x in unstated if x.part and not code_in(x.part)]
-    for group in grouped((x.path, x) for x in variables).values():
-        owners = {x.owner()[0]: x.name for x in group}
-        if len(owners) > 1:
-            raise InputError(
-                f"{listing(owners.values(), 4)} could be subjects, or regions of one. Give one "
-                "region at a time, or name the variables for their subjects, as in sub01."
-            )
+    if names := _several_owners(variables, lambda source: source.path):
+        raise InputError(
+            f"{listing(names, 4)} could be subjects, or regions of one. Give one "
+            "region at a time, or name the variables for their subjects, as in sub01."
+        )
+
+
+def _unstated(sources: Sequence[Source]) -> list[Source]:
+    """The sources whose subject is stated neither by themselves nor by a dict's key."""
+    return [x for x in sources if not x.identity.subject and not x.is_keyed]
+
+
+def _several_owners(sources: Sequence[Source], key: Callable[[Source], Hashable]) -> list[str]:
+    """Find the first group of sources with one `key` that would count as several subjects.
+
+    The result names one source for each of those subjects. It is empty if there is no such group.
+    """
+    for group in grouped((key(x), x) for x in sources).values():
+        if len(owners := {x.owner()[0]: x.name for x in group}) > 1:
+            return [*owners.values()]
+    return []
 
 
 def _require_distinct_visits(sources: Sequence[Source]) -> None:
