@@ -2,7 +2,9 @@
 
 Inputs are paired by the subject, session, task and run that both state. Where they state none,
 they are paired by the part in which their names differ, as `ann_betas.nii` is with `ann_mask.nii`.
-Only inputs whose names say nothing at all are paired in the order given.
+Names that differ on both sides but do not match are refused, as their order would be a guess at
+whose each file is. The order given counts only where one side's names say nothing, and for what was
+shown in the runs of one person, such as the apertures `wedge.npy` and `ring.npy`.
 """
 
 from collections import Counter
@@ -117,7 +119,10 @@ def _paired(
             f"Give {option} once for each {what}, not {len(partners)} for {len(units)}: "
             f"{listing((x.name for x in partners), 4)}."
         )
-    ordered = _by_names([unit[0] for unit in units], partners, option)
+    # What several runs of one person could share, as events can, is named for what was shown. It
+    # belongs to no run in particular, whereas confounds are measured in one.
+    is_of_stimuli = shared and (what == "run" or len(by_owner) == 1)
+    ordered = _by_names([unit[0] for unit in units], partners, option, is_of_stimuli)
     return {source: x for unit, x in zip(units, ordered, strict=True) for source in unit}
 
 
@@ -143,10 +148,13 @@ def _require_same_number(source: Source, partner: Source, option: str) -> None:
         )
 
 
-def _by_names(sources: Sequence[Source], partners: Sequence[Source], option: str) -> list[Source]:
+def _by_names(
+    sources: Sequence[Source], partners: Sequence[Source], option: str, is_of_stimuli: bool
+) -> list[Source]:
     """Put the partners into the order of `sources`, by the parts in which their names differ.
 
-    Where the names do not settle it, the given order is kept, unless a name contradicts it.
+    Where the names do not settle it, the given order is kept if one side's names are all alike or
+    absent, or if the partners only describe stimuli. Even then no name may contradict the order.
     """
     source_marks, partner_marks = name_marks(sources), name_marks(partners)
     if len(set(source_marks)) == len(source_marks) and set(source_marks) == set(partner_marks):
@@ -156,6 +164,10 @@ def _by_names(sources: Sequence[Source], partners: Sequence[Source], option: str
     hits = [[k for k, x in enumerate(words) if x & unique] for unique in _unique_words(sources)]
     if sorted(hits) == [[k] for k in range(len(partners))]:
         return [partners[k] for [k] in hits]
+    # A number counts only where the names begin to differ, as in `S1_2020_betas` and `S1_mask`.
+    starts = [[k for k, x in enumerate(partner_marks) if _begins_alike(x, y)] for y in source_marks]
+    if not is_of_stimuli and sorted(starts) == [[k] for k in range(len(partners))]:
+        return [partners[k] for [k] in starts]
     for place, (source, mark) in enumerate(zip(sources, source_marks, strict=True)):
         namesakes = [k for k, other in enumerate(partner_marks) if mark and mark == other]
         named = namesakes or hits[place]
@@ -165,7 +177,19 @@ def _by_names(sources: Sequence[Source], partners: Sequence[Source], option: str
                 f"order with {partners[place].name}. Name each file of {option}, and of the "
                 "data, for its subject or run, as in sub-01 and run-1."
             )
+    if any(source_marks) and any(partner_marks) and not is_of_stimuli:
+        raise InputError(
+            f"The names do not say which of {listing((x.name for x in partners), 4)} of {option} "
+            f"goes with which of {listing((x.name for x in sources), 4)}, and their order is no "
+            "proof. Name both for their subject or run, as in sub-01 and run-1, or in Python give "
+            "both as dicts with the same keys."
+        )
     return [*partners]
+
+
+def _begins_alike(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+    """Whether one of two marks is the beginning of the other, and neither is empty."""
+    return bool(first and second) and first[: len(second)] == second[: len(first)]
 
 
 def _unique_words(sources: Sequence[Source]) -> list[set[str]]:

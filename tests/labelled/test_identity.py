@@ -15,7 +15,7 @@ from scipy.io import savemat
 from scipy.spatial.distance import pdist, squareform
 
 from neurocomp import InputError, RDMs, load_rdms, run_glm, run_rsa, run_searchlight
-from neurocomp.formats.bold.acquisitions import open_runs
+from neurocomp.formats.bold.acquisitions import confounds_of_runs, for_each_run, open_runs
 from neurocomp.labelled.identity import identity_of_path
 from neurocomp.labelled.joining import join
 from neurocomp.labelled.sources import Source
@@ -439,6 +439,62 @@ def test_a_name_finds_its_mask_among_other_differences(masks):
 def test_another_persons_mask_is_refused(data, masks):
     with pytest.raises(InputError, match="subject"):
         join(named(data), named(masks), "--mask")
+
+
+@pytest.mark.parametrize(
+    ("data", "partners"),
+    [
+        ("ann_betas bob_betas", "x_mask y_mask"),
+        ("betas_1 betas_2", "mask_3 mask_4"),
+        ("betas_1 betas_2", "mask_1 mask_3"),
+        ("ann_betas bob_betas", "ann_mask cy_mask"),
+        ("ann_1 bob_2", "cy_1 di_2"),
+        ("sub-01_betas sub-02_betas", "ann_mask bob_mask"),
+        ("ann_run-1 ann_run-2 bob_run-1 bob_run-2", "x_mask y_mask"),
+    ],
+)
+@pytest.mark.parametrize("shared", [True, False])
+def test_names_that_do_not_match_are_never_paired_by_order(data, partners, shared):
+    with pytest.raises(InputError, match=r"names do not say which.*sub-01 and run-1.*dicts"):
+        join(named(data), named(partners), "--mask", shared=shared)
+
+
+def test_a_number_finds_its_mask_among_other_differences():
+    partners = join(named("S1_2020_betas S2_2021_betas"), named("S2_mask S1_mask"), "--mask")
+    assert [x.name for x in partners] == ["S1_mask", "S2_mask"]
+
+
+def test_dicts_and_silent_names_pair_masks_whose_names_do_not_match():
+    files = [volume(f"{x}_betas.nii", BETAS[k]) for k, x in enumerate(["ann", "bob"])]
+    x, y = (volume(f"{name}_mask.nii", MASKS[k]) for k, name in enumerate("xy"))
+    with pytest.raises(InputError, match="names do not say which"):
+        rsa(responses=files, mask=[x, y])
+    brain = rsa(responses={"ann": files[0], "bob": files[1]}, mask={"bob": y, "ann": x}).brain
+    np.testing.assert_allclose(brain.values, [*map(rdm, BETAS, MASKS, strict=False)], atol=1e-6)
+    brain = rsa(responses=files, mask=[x, x]).brain
+    np.testing.assert_allclose(brain.values, [rdm(b, MASKS[0]) for b in BETAS[:2]], atol=1e-6)
+    arrays, masks = [Source(k, f"array ({k})") for k in (1, 2)], named("y_mask x_mask")
+    assert join(arrays, masks, "--mask") == masks
+    assert join(masks, arrays, "--conditions") == arrays
+
+
+def test_what_was_shown_in_one_persons_runs_may_go_by_order_and_confounds_may_not():
+    files = [volume(f"bold_{k}.nii", BETAS[k]) for k in (1, 2)]
+    runs, sources, *_ = open_runs(files, 2, None)
+    for names in ["wedge ring", "order_4 order_3"]:
+        shown = rdm_files(names)
+        assert [*map(str, for_each_run(shown, sources, "--apertures"))] == shown
+    with pytest.raises(InputError, match="names do not say which"):
+        confounds_of_runs(runs, sources, rdm_files("motion_3 motion_4"), None)
+    tables = named("order_b order_a")
+    assert join(named("ann_run-1 ann_run-2"), tables, "--conditions") == tables
+
+
+def test_a_lone_file_is_refused_only_if_it_states_another_subject():
+    for data, partner in [("betas.npy", "my_prfs.csv"), ("trial_betas.nii", "benson_prfs.csv")]:
+        assert join(named(data), named(partner), "--prfs", shared=False)[0].name == partner
+    with pytest.raises(InputError, match="differ in subject"):
+        join(named("sub-ann_betas.npy"), named("sub-bob_prfs.csv"), "--prfs", shared=False)
 
 
 @pytest.mark.parametrize(
