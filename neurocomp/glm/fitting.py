@@ -4,6 +4,9 @@ Up to a factor, the inverse covariance of such noise is P = (1 + ρ²) I − ρ 
 the two neighbours of each volume, and E picks the first and the last volume. In an orthonormal
 basis Q of the design with QᵀSQ diagonal, QᵀPQ is diagonal but for those two volumes. So all voxels
 are solved at once, whatever their ρ.
+
+Real noise is seldom exactly AR(1). That leaves the betas unbiased, but not their variances, which
+are therefore corrected by the spectrum of the whitened residuals, as `spectrum.py` explains.
 """
 
 from typing import NamedTuple
@@ -11,10 +14,15 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from neurocomp.glm.spectrum import margin, variance_factors
 from neurocomp.stats.threads import thread_map
 
 _VOXELS_AT_ONCE = 1000
 _COEFFICIENTS = np.linspace(-0.9, 0.9, 37)  # each voxel's ρ is interpolated between these values
+# Voxels of similar ρ share a spectrum. They form up to _GROUPS groups, each with at least the first
+# number of voxels if there are that many. At most the second number are used for its spectrum.
+_GROUPS = 8
+_GROUP_SIZES = 100, 500
 
 
 class RunFit(NamedTuple):
@@ -31,20 +39,24 @@ def fit_run(
     n_conditions: int,
     n_samples: int = 0,
     contrasts: np.ndarray | None = None,
+    n_runs: int = 1,
 ) -> RunFit:
     """Estimate each voxel's β for the first `n_conditions` columns of a run's design.
 
     `bold` is (volumes, voxels), and `design` is (volumes, regressors). Up to `n_samples` residuals
     are kept, spread evenly over the run. With `contrasts`, (rows, conditions), the estimates are of
-    those weighted sums of the betas.
+    those weighted sums of the betas. `n_runs` is the number of runs whose variances will be added
+    up: the more there are, the less margin each needs for being only an estimate.
     """
     contrasts = np.eye(n_conditions) if contrasts is None else contrasts
     model = _Model(design, contrasts, n_samples)
     heights = len(contrasts), len(contrasts), len(model.sampled)
     fit = RunFit(*(np.full((n, bold.shape[1]), np.nan, np.float32) for n in heights))
+    rho = np.full(bold.shape[1], np.nan)
 
     def fit_block(voxels: np.ndarray) -> None:
-        for whole, part in zip(fit, model.fit(bold.take(voxels, axis=1)), strict=True):
+        parts, rho[voxels] = model.fit(bold.take(voxels, axis=1), model.sampled)
+        for whole, part in zip(fit, parts, strict=True):
             whole[:, voxels] = part
 
     valid = np.flatnonzero(np.isfinite(bold).all(axis=0))
@@ -53,7 +65,32 @@ def fit_run(
     else:
         with threadpool_limits(1, user_api="blas"):
             list(thread_map(fit_block, np.array_split(valid, len(valid) // _VOXELS_AT_ONCE + 1)))
+    _correct_variances(fit.variances, model, bold, rho, n_runs)
     return fit
+
+
+def _correct_variances(
+    variances: np.ndarray, model: _Model, bold: np.ndarray, rho: np.ndarray, n_runs: int
+) -> None:
+    """Multiply `variances`, (contrasts, voxels), in place by what the residuals' spectra ask for.
+
+    Tissues differ in their noise, so voxels are grouped by `rho`, and each group has factors of its
+    own. A voxel's factor is interpolated between the groups. Constant voxels take no part.
+    """
+    noisy = np.flatnonzero((variances > 0).any(axis=0) & (bold != bold[0]).any(axis=0))
+    if not len(noisy):
+        return
+    fewest, most = _GROUP_SIZES
+    n_groups = np.clip(len(noisy) // fewest, 1, _GROUPS)
+    centres, factors = [], []
+    for group in np.array_split(noisy[np.argsort(rho[noisy], kind="stable")], n_groups):
+        sample = group[np.linspace(0, len(group) - 1, min(most, len(group)), dtype=int)]
+        residuals = model.fit(bold.take(sample, axis=1), np.arange(len(bold)))[0].noise
+        centres.append(centre := rho[sample].mean())
+        factor = variance_factors(*model.whitened(centre), residuals)
+        factors.append(factor * margin(model.uncertainty(centre) / n_runs))
+    for row, by_group in zip(variances, np.transpose(factors), strict=True):
+        row[noisy] *= np.interp(rho[noisy], centres, by_group)
 
 
 class _Model:
@@ -84,8 +121,11 @@ class _Model:
         lagged = (n - 1) * _COEFFICIENTS - powers @ absorbed / 2
         return np.maximum.accumulate(lagged / total - 2 * _COEFFICIENTS / n)
 
-    def fit(self, bold: np.ndarray) -> RunFit:
-        """Start from ordinary least squares, whose residuals e give ρ, and add (QᵀPQ)⁻¹ QᵀPe."""
+    def fit(self, bold: np.ndarray, volumes: np.ndarray) -> tuple[RunFit, np.ndarray]:
+        """The estimates under AR(1) noise, with the residuals of `volumes`, and each voxel's ρ.
+
+        Start from ordinary least squares, whose residuals e give ρ, and add (QᵀPQ)⁻¹ QᵀPe.
+        """
         residuals = bold.astype(float)
         weights = self.basis.T @ residuals
         residuals -= self.basis @ weights
@@ -99,13 +139,41 @@ class _Model:
         shift = diagonal * gradient + sum(w * np.sum(w * gradient, axis=0) for w in updates)
         squares = (1 + rho**2) * total - 2 * rho * lagged - rho**2 * np.sum(ends**2, axis=0)
         dispersion = (squares - np.sum(gradient * shift, axis=0)).clip(min=0) / self.dof
-        variances = self.to_betas**2 @ diagonal + sum((self.to_betas @ w) ** 2 for w in updates)
+        variances = self._variances(diagonal, updates)
 
-        now, before = (
-            residuals[t] - self.basis[t] @ shift for t in (self.sampled, self.sampled - 1)
-        )
-        noise = (now - rho * before) / np.sqrt((1 - rho**2) * self.dof / len(bold))
-        return RunFit(self.to_betas @ (weights + shift), variances * dispersion, noise)
+        now, before = (residuals[t] - self.basis[t] @ shift for t in (volumes, volumes - 1))
+        noise = (now - rho * before) / np.sqrt(1 - rho**2)
+        noise[volumes == 0] = now[volumes == 0]  # The first volume has none before it.
+        noise /= np.sqrt(self.dof / len(bold))
+        return RunFit(self.to_betas @ (weights + shift), variances * dispersion, noise), rho
+
+    def whitened(self, rho: float) -> tuple[np.ndarray, np.ndarray]:
+        """The design after whitening with `rho`, and how the estimates follow from whitened data.
+
+        The first array is an orthonormal basis, (volumes, regressors). The second holds the weights
+        of the volumes in each estimate, (volumes, contrasts).
+        """
+        first = np.sqrt(1 - rho**2) * self.basis[:1]
+        basis, triangle = np.linalg.qr(np.vstack([first, self.basis[1:] - rho * self.basis[:-1]]))
+        return basis, basis @ np.linalg.solve(triangle.T, self.to_betas.T)
+
+    def uncertainty(self, rho: float) -> np.ndarray:
+        """For each contrast, the variance of the logarithm of a voxel's estimated variance.
+
+        The residuals' sum of squares adds 2 / dof to it. Their autocorrelation r has a variance of
+        (1 − r²) / dof, and acts through ρ, which changes faster than r does.
+        """
+        nearby = rho + np.array([-0.05, 0.05])
+        logs = np.log(self._variances(*self._inverse(nearby)) + 1e-300)
+        r = np.interp(nearby, _COEFFICIENTS, self.expected)
+        # In a short run r levels off as ρ nears 1, so it is taken to change at least half as fast.
+        slopes = (logs[:, 1] - logs[:, 0]) / max(r[1] - r[0], 0.05)
+        return np.asarray((2 + slopes**2 * (1 - r.mean() ** 2)) / self.dof)
+
+    def _variances(self, diagonal: np.ndarray, updates: list[np.ndarray]) -> np.ndarray:
+        """(contrasts, voxels): the variances if whitened noise has an SD of 1, from `_inverse`."""
+        rest = sum((self.to_betas @ w) ** 2 for w in updates)
+        return np.asarray(self.to_betas**2 @ diagonal + rest)
 
     def _inverse(self, rho: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
         """(QᵀPQ)⁻¹ = diag(d) + Σ wwᵀ, by Sherman and Morrison. d and w are (regressors, voxels)."""

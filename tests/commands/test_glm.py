@@ -60,9 +60,12 @@ def files(tmp_path, rng, amplitudes):
 
 
 def t_as_in_nilearn(**options):
-    """t-values without the correction of the AR(1) coefficient, which nilearn does not make."""
-    with patch.object(
-        fitting._Model, "_expected_autocorrelations", return_value=fitting._COEFFICIENTS
+    """t-values without the corrections of ρ and of the variances, which nilearn does not make."""
+    with (
+        patch.object(
+            fitting._Model, "_expected_autocorrelations", return_value=fitting._COEFFICIENTS
+        ),
+        patch.object(fitting, "_correct_variances"),
     ):
         return run_glm(**options).responses.values
 

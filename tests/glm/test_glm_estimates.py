@@ -6,9 +6,11 @@ import pytest
 from nilearn.glm.first_level import make_first_level_design_matrix
 from scipy import linalg, signal, stats
 
+from benchmarks.glm_null import NOISES, null_rate
 from neurocomp import InputError, run_glm
 from neurocomp.glm import design_matrix, fit_run
 from neurocomp.glm.fitting import _COEFFICIENTS, _Model
+from neurocomp.glm.spectrum import variance_factors
 from notebooks.simulation import event_bold
 
 
@@ -84,7 +86,9 @@ def test_the_fit_is_generalised_least_squares_by_dense_matrices(rng):
     expected = np.array([x.trace(1) / x.trace() for x in covariances]) - 2 * _COEFFICIENTS / n
     np.testing.assert_allclose(_Model(design, np.eye(k), 0).expected, expected, atol=1e-10)
 
-    fit = fit_run(bold := ar_noise(rng, 0.4, n, 5), design, k)
+    bold = ar_noise(rng, 0.4, n, 5)
+    fit, _ = _Model(design, np.eye(k), 0).fit(bold, np.arange(n))
+    np.testing.assert_allclose(fit_run(bold, design, k).betas, fit.betas, rtol=1e-6)
     for voxel, y in enumerate(bold.T):
         e = projector @ y
         rho = np.interp(e[1:] @ e[:-1] / (e @ e), expected, _COEFFICIENTS)
@@ -97,7 +101,56 @@ def test_the_fit_is_generalised_least_squares_by_dense_matrices(rng):
         np.testing.assert_allclose(fit.variances[:, voxel], variances[:k], rtol=1e-5)
 
 
-@pytest.mark.parametrize(("n_volumes", "most"), [(80, 0.075), (300, 0.06)])
+@pytest.mark.parametrize("kind", ["blocked", "rapid"])
+@pytest.mark.parametrize("noise", ["white", "smoothed", "slow and white"])
+def test_the_correction_is_the_sandwich_variance_by_dense_matrices(rng, kind, noise):
+    design, names = design_of(paradigm(rng, kind, 200), 200)
+    n, k, lags = len(design), len(names), np.arange(200)
+    covariance = linalg.toeplitz(
+        {
+            "white": 1.0 * (lags == 0),
+            "smoothed": np.exp(-(lags**2) / 4) + 0.01 * (lags == 0),
+            "slow and white": 0.9**lags + (lags == 0),
+        }[noise]
+    )
+    basis, weights = _Model(design, np.eye(k), 0).whitened(0.5)
+    whitener = np.linalg.inv(np.linalg.cholesky(linalg.toeplitz(0.5**lags / 0.75)))
+    np.testing.assert_allclose(weights.T, np.linalg.pinv(whitener @ design)[:k], atol=1e-10)
+
+    whitened, projector = whitener @ covariance @ whitener.T, np.eye(n) - basis @ basis.T
+    assumed = np.sum(weights**2, axis=0) * np.trace(projector @ whitened) / np.trace(projector)
+    residuals = projector @ np.linalg.cholesky(whitened) @ rng.normal(size=(n, 3000))
+    expected = np.diag(weights.T @ whitened @ weights) / assumed
+    np.testing.assert_allclose(variance_factors(basis, weights, residuals), expected, rtol=0.06)
+
+
+@pytest.mark.parametrize(("n_voxels", "repeats"), [(2000, 2), (10, 100)])
+@pytest.mark.parametrize("timing", [(2, 120), (0.8, 300)])
+@pytest.mark.parametrize("kind", ["blocks", "rapid"])
+@pytest.mark.parametrize("noise", ["smoothed", "slow and white"])
+def test_noise_that_is_not_ar1_passes_as_rarely(rng, noise, kind, timing, n_voxels, repeats):
+    assert 0.03 < null_rate(rng, noise, kind, *timing, n_voxels, repeats) < 0.07
+
+
+def test_each_kind_of_noise_in_a_scan_gets_its_own_correction_over_several_runs(rng):
+    kinds = [NOISES[x] for x in ("white", "smoothed", "slow and white")]
+    runs = [100 + np.hstack([noise(rng, (200, 1500)) for noise in kinds]) for _ in range(3)]
+    result = run_glm(runs, events=[paradigm(rng, "blocked", 200) for _ in runs], tr=2)
+    rates = np.mean(np.abs(result.responses.values.reshape(4, 3, -1)) > 1.96, axis=(0, 2))
+    assert ((rates > 0.035) & (rates < 0.07)).all(), rates
+    assert "spectrum" in result.methods()
+
+
+def test_voxels_without_noise_and_empty_contrasts_leave_the_others_alone(rng):
+    design, names = design_of(paradigm(rng, "rapid", 100), 100)
+    bold, k = ar_noise(rng, 0.3, 100, 20), len(names)
+    padded = np.hstack([bold, np.full((100, 3), [0, 7, np.nan])])
+    fit = fit_run(padded, design, k, contrasts=np.eye(k + 1, k))
+    np.testing.assert_allclose(fit.variances[:k, :20], fit_run(bold, design, k).variances, 1e-5)
+    assert not fit.variances[k, :20].any()
+
+
+@pytest.mark.parametrize(("n_volumes", "most"), [(80, 0.07), (300, 0.06)])
 @pytest.mark.parametrize("kind", ["blocked", "rapid"])
 @pytest.mark.parametrize("rho", [0, 0.3, 0.6])
 def test_noise_exceeds_the_threshold_as_often_as_it_should(rng, rho, kind, n_volumes, most):

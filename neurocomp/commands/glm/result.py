@@ -61,6 +61,10 @@ class GLMResult(Result):
             "drift slower than 128 s.",
             "n_unsteady" in self.provenance  # Earlier releases did not correct it.
             and "Each voxel's autocorrelation was corrected for the design (Worsley et al., 2002).",
+            self.provenance.get("is_spectrum_corrected")
+            and self.statistic == "t"
+            and "Variances were corrected for the spectrum of the whitened residuals, pooled over "
+            "voxels of similar autocorrelation, and widened for their own uncertainty.",
             any(self.provenance.get("n_unsteady", ()))
             and "Volumes before the steady state were left out.",
             self.confounds and f"The confounds were {and_list(self.confounds)}.",

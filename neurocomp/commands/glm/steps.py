@@ -93,7 +93,8 @@ def run(options: GLMOptions, out: ResultFolder | None) -> GLMResult:
         with about(run.name):
             matrix, conditions = builders[k](n_skipped=skipped) if skipped else designs[k]
         hashes.append(digest(contents[-1], matrix))
-        fit = fit_run(scaled.values[skipped:], matrix, len(conditions), samples[k], share.contrasts)
+        steady = scaled.values[skipped:]
+        fit = fit_run(steady, matrix, len(conditions), samples[k], share.contrasts, len(designs))
         n_kept = len(share.kept)
         betas.append(fit.betas[:n_kept].copy())
         noise.append(fit.noise)
@@ -133,6 +134,7 @@ def run(options: GLMOptions, out: ResultFolder | None) -> GLMResult:
             start_time=starts[-1],
             n_unsteady=n_unsteady,
             is_weighted=is_weighted,
+            is_spectrum_corrected=True,
             hashes={"runs": hashes},
         ),
         responses=responses,
