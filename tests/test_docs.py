@@ -17,6 +17,8 @@ import nbformat
 import numpy as np
 import pandas as pd
 import pytest
+import timm
+import torch
 from PIL import Image
 from scipy.io import savemat
 
@@ -33,7 +35,8 @@ N_IMAGES = 12
 # Added to a command, so that it takes seconds.
 SMALLER = {
     "rsa": "--bootstrap 20",
-    "rsa .*--(images|model timm)": "--input-size 32",
+    "rsa (?!.*hf:).*--(images|model timm)": "--input-size 32",
+    "rsa .*hf:": "--input-size 28",
     "searchlight": "--input-size 32",
     "invariance .*(wrn|allcnn)": "--input-size 24 --layers '*1'",
     "train (?!--recipe (sae|cdbn))": "--architecture allcnn-shallower --data imagenet "
@@ -97,6 +100,9 @@ def lab(tmp_path_factory):
         trials.assign(left=np.take(names, trials.left), right=np.take(names, trials.right)).to_csv(
             "trials.csv"
         )
+        for name in ("mine.pt", "epoch1.pt"):
+            torch.save(timm.create_model("resnet18", num_classes=2).state_dict(), name)
+        Path("net.py").write_text("from torchvision.models import squeezenet1_1 as build")
         Path("study.toml").write_text('[rsa]\nmodel = ["pixels", "allcnn_light"]\nbootstrap = 20')
     return folder
 

@@ -1,0 +1,78 @@
+"""From image files to layer RDMs, against the least work that this takes.
+
+python -m benchmarks.extraction [N_IMAGES ...]
+
+That limit is the network's bare forward pass, on batches that are in memory already, plus one Gram
+product for each layer. Our time also covers loading the weights and decoding the images.
+"""
+
+import math
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import neurocomp
+from benchmarks.common import duration, in_new_process, report, timed
+from benchmarks.features import stimuli
+
+MODELS = {
+    "WRN-50-2": "wrn_heavier",
+    "DINOv2-S": "hf:facebook/dinov2-small",
+    "ConvNeXt-T": "untrained:timm:convnext_tiny",
+}
+BATCH_SIZES = (4, 8, 32)
+SAMPLE = 96  # The limit is proportional to the images, so it is measured on this many.
+
+
+def write_images(folder, n):
+    """JPEGs of 500 × 375 px, the usual size in ImageNet, cut from the 92 stimuli."""
+    rng, pictures = np.random.default_rng(0), stimuli()
+    for k in range(n):
+        top, left = rng.integers(40, size=2)
+        crop = Image.fromarray(pictures[k % 92, top : top + 100, left : left + 133])
+        crop.resize((500, 375)).save(Path(folder) / f"{k}.jpg")
+
+
+def forward_pass(name):
+    """The seconds an image of the library's own model, at the best of three batch sizes."""
+    import torch
+
+    from neurocomp.networks.zoo import resolve
+
+    module, x = resolve(name, None, 0).build().module.eval(), torch.randn(SAMPLE, 3, 224, 224)
+    with torch.inference_mode():
+        module(x[:4])
+        runs = (lambda n=n: [module(batch) for batch in x.split(n)] for n in BATCH_SIZES)
+        return min(timed(run, 1)[0] for run in runs) / SAMPLE
+
+
+def gram_products(n, n_units):
+    """The seconds of NumPy's symmetric product x @ x.T, in float32, over so many units."""
+    x = np.random.default_rng(0).random((n, 20_000_000 // n), np.float32)
+    return timed(lambda: x @ x.T)[0] * n_units / x.shape[1]
+
+
+def ours(name, folder):
+    neurocomp.run_layers(name)  # This imports the libraries.
+    start = time.perf_counter()
+    result = neurocomp.run_features(name, images=folder, device="cpu", cache=False)
+    assert np.isfinite(result.rdms.values).all()
+    return time.perf_counter() - start, sum(math.prod(x.shape) for x in result.layers)
+
+
+if __name__ == "__main__":
+    neurocomp.run_features("pixels", cache=False)  # numba compiles once an installation.
+    for title, name in MODELS.items():
+        an_image, _ = in_new_process(forward_pass, name=name)
+        for n in [*map(int, sys.argv[1:])] or (92, 1000):
+            with tempfile.TemporaryDirectory() as folder:
+                write_images(folder, n)
+                (seconds, n_units), peak = in_new_process(ours, name=name, folder=folder)
+            forward, gram = n * an_image, gram_products(n, n_units)
+            parts = f"forward {duration(forward)}, products {duration(gram)}"
+            remark = f"{seconds / (forward + gram):.2f} of the limit; {parts}; peak {peak:.1f} GB"
+            report(f"{title}, {n:,} images", seconds, forward + gram, remark)
