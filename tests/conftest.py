@@ -18,6 +18,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 USER_CACHE = cache_dir()
+FETCHED = set()  # Fetching hashes a whole checkpoint, so each process fetches a name only once.
 
 
 def unavailable(reason):
@@ -58,9 +59,11 @@ def checkpoints(real_data, tmp_path_factory, monkeypatch):
 
     def fetch(*names):
         try:
-            run_fetch(names)
+            if new := [name for name in names if name not in FETCHED]:
+                run_fetch(new)
         except InputError as error:
             unavailable(str(error))
+        FETCHED.update(names)
 
     return fetch
 
