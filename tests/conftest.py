@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -16,6 +17,7 @@ from neurocomp.storage.cache import cache_dir
 app = app_of(all_commands())
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # With torch imported, a full collection is slow, so make them rare.
 
 USER_CACHE = cache_dir()
 FETCHED = set()  # Fetching hashes a whole checkpoint, so each process fetches a name only once.

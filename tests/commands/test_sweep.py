@@ -1,5 +1,6 @@
 """Sweeps on one machine. The brain data is simulated."""
 
+import gc
 import json
 from contextlib import chdir
 
@@ -30,7 +31,10 @@ def study(tmp_path, folder, rng):
         )
         return path
 
-    return write
+    # A sweep collects garbage before each model. Freezing spares it the search of every library.
+    gc.freeze()
+    yield write
+    gc.unfreeze()
 
 
 def test_models_scored_apart_equal_one_rsa_of_them_all(cli, study, folder, tmp_path):
