@@ -6,12 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from matplotlib import rc_context
 from PIL import Image
 from typer.testing import CliRunner
 
 from neurocomp import InputError, run_fetch
 from neurocomp.cli import app_of
 from neurocomp.commands.shared.declaring import all_commands
+from neurocomp.report.style import Figure
 from neurocomp.storage.cache import cache_dir
 
 app = app_of(all_commands())
@@ -34,6 +36,28 @@ def cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("NEUROCOMP_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def drafts(request, monkeypatch):
+    """Figures are drawn in both formats, but as drafts, unless a test asks for `full_figures`.
+
+    A draft has a low resolution, is laid out only once, and has PDF fonts that are quick to embed.
+    """
+    savefig = Figure.savefig
+
+    def draft(figure, *arguments, **options):
+        with rc_context({"pdf.fonttype": 3}):
+            savefig(figure, *arguments, **options | {"dpi": 72})
+        figure.set_layout_engine(None)
+
+    if "full_figures" not in request.fixturenames:
+        monkeypatch.setattr(Figure, "savefig", draft)
+
+
+@pytest.fixture
+def full_figures():
+    """A test that asks for this fixture saves its figures exactly as a user gets them."""
 
 
 @pytest.fixture

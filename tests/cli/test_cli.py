@@ -35,7 +35,7 @@ def imported(*arguments):
     return {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
 
 
-def test_the_json_contract_and_the_files(cli, study, folder, tmp_path):
+def test_the_json_contract_and_the_files(cli, study, folder, tmp_path, full_figures):
     out = tmp_path / "new" / "out"
     result = cli(*study, "--model", "pixels", "--images", folder, "--out", out, "--json")
     assert result == json.loads((out / "result.json").read_text(encoding="utf-8"))

@@ -165,6 +165,7 @@ return Bokeh.documents[0].get_model_by_name(arguments[0]).renderers.map(
 """
 
 
+@pytest.mark.usefixtures("full_figures")
 def test_hover_shows_the_image_and_a_click_highlights_it_everywhere(identified, browser, tmp_path):
     browser.get((tmp_path / "out/report.html").as_uri())
     wait = WebDriverWait(browser, 30)
