@@ -24,6 +24,7 @@ from benchmarks.global_salience import simulated
 from neurocomp import __version__, load_result
 from neurocomp.commands.sweep.study import read_study
 from neurocomp.report.output import to_json
+from neurocomp.training.greedy import sample_patches
 from notebooks.simulation import save_volume, write_lab
 
 ROOT = Path(__file__).parents[1]
@@ -34,6 +35,8 @@ N_IMAGES = 12
 SMALLER = {
     "rsa": "--bootstrap 20",
     "rsa .*--(images|model timm)": "--input-size 32",
+    "rsa .*timm:vgg16": "--layers 'features.*'",
+    "(prf-identify(?!.*--map)|salience .*deepgaze)": "--pixels-per-degree 24",
     "searchlight": "--input-size 32",
     "invariance .*(wrn|allcnn)": "--input-size 24 --layers '*1'",
     "train (?!--recipe (sae|cdbn))": "--architecture allcnn-shallower --data imagenet "
@@ -115,7 +118,12 @@ def commands(page):
 
 @pytest.mark.parametrize("page", [x for x in PAGES if commands(x)], ids=lambda page: page.name)
 def test_the_commands_run_and_their_results_open_again(page, lab, everything, cli, monkeypatch):
+    def fewer_patches(images, recipe):
+        """No flag lowers a recipe's number of patches, so training gets every twentieth."""
+        return sample_patches(images, recipe)[::20]
+
     monkeypatch.chdir(lab)
+    monkeypatch.setattr("neurocomp.commands.train.unsupervised.sample_patches", fewer_patches)
     shutil.copytree("cifar10", "imagenet", dirs_exist_ok=True)
     if page.name == "usage.md":  # it clears the cache
         monkeypatch.setenv("NEUROCOMP_CACHE", "cleared")
