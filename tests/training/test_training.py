@@ -26,6 +26,8 @@ SMALL = {
     "test_views": 2,
     "device": "cpu",
 }
+# The default recipe's Muon is slow on many CPUs, so tests that only need some run train with SGD.
+QUICK = SMALL | {"recipe": "allcnn_study", "fraction": 1}
 
 
 @pytest.fixture
@@ -92,7 +94,7 @@ def test_a_batch_that_does_not_fit_leaves_the_folder_to_a_smaller_one(data, tmp_
         return step(self, images, labels, done)
 
     monkeypatch.setattr(loop.Trainer, "step", within_memory)
-    options = SMALL | {"data": data, "epochs": 1, "out": tmp_path / "run"}
+    options = QUICK | {"data": data, "epochs": 1, "out": tmp_path / "run"}
     with pytest.raises(InputError, match="Lower --batch-size"):
         run_train(**options)
     assert run_train(**options | {"batch_size": 4}).recipe.batch_size == 4
@@ -167,7 +169,7 @@ def test_cifar_comes_from_torchvision(monkeypatch, rng):
 
 
 def test_bad_input_is_named_and_nothing_is_lost(data, tmp_path):
-    options = SMALL | {"data": data, "out": (out := tmp_path / "run")}
+    options = QUICK | {"data": data, "out": (out := tmp_path / "run")}
     run_train(**options)
     before = {path: path.read_bytes() for path in out.iterdir()}
     cases = {
@@ -206,7 +208,7 @@ def test_a_loss_that_turns_nan_keeps_the_last_good_checkpoint(data, tmp_path, mo
 
 def test_a_pattern_of_runs_is_one_model_with_seeds(rng, data, pictures, tmp_path):
     for seed in (0, 1, 2):
-        run_train(**SMALL | {"epochs": 1}, data=data, seed=seed, out=tmp_path / f"light_{seed}")
+        run_train(**QUICK | {"epochs": 1}, data=data, seed=seed, out=tmp_path / f"light_{seed}")
     options = {"images": pictures, "brain": rng.random((3, 91)), "bootstrap": 20}
     each = run_rsa([tmp_path / f"light_{seed}" for seed in (0, 1, 2)], **options).models
     together = run_rsa([tmp_path / "light_*", "pixels"], **options)
@@ -216,7 +218,7 @@ def test_a_pattern_of_runs_is_one_model_with_seeds(rng, data, pictures, tmp_path
     assert together.models[0].seed_scores == pytest.approx([model.score for model in each])
     assert together.models[0].score == pytest.approx(np.mean([model.score for model in each]))
 
-    run_train(**SMALL, data=data, seed=3, out=tmp_path / "light_3")
+    run_train(**QUICK, data=data, seed=3, out=tmp_path / "light_3")
     with pytest.raises(InputError, match="epochs differ"):
         run_rsa(tmp_path / "light_*", **options)
     with pytest.raises(InputError, match="This command takes one"):
@@ -241,7 +243,7 @@ def test_the_study_reads_runs_that_share_a_schedule(data, tmp_path):
 
 def test_a_run_is_neither_mistaken_for_a_shipped_model_nor_overwritten(data, folder, monkeypatch):
     monkeypatch.chdir(data.parent)
-    run_train(**SMALL, data=data, out="allcnn_light")
+    run_train(**QUICK, data=data, out="allcnn_light")
     with pytest.raises(InputError, match=r"\./allcnn_light"):
         run_features("allcnn_light", images=folder)
     assert len(run_features(Path("allcnn_light"), images=folder).layers) == 6
@@ -258,5 +260,5 @@ def test_test_images_without_classes_give_way_to_labelled_ones(data):
 
 def test_energy_is_estimated_for_a_country(data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    result = run_train(**SMALL, data=data, out="run", country="deu")
+    result = run_train(**QUICK, data=data, out="run", country="deu")
     assert 0.1 < result.co2e_kg / result.kwh < 1 and not [*tmp_path.glob("*.csv")]
