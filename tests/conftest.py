@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -5,19 +6,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from matplotlib import rc_context
 from PIL import Image
 from typer.testing import CliRunner
 
 from neurocomp import InputError, run_fetch
 from neurocomp.cli import app_of
 from neurocomp.commands.shared.declaring import all_commands
+from neurocomp.report.style import Figure
 from neurocomp.storage.cache import cache_dir
 
 app = app_of(all_commands())
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # With torch imported, a full collection is slow, so make them rare.
 
 USER_CACHE = cache_dir()
+FETCHED = set()  # Fetching hashes a whole checkpoint, so each process fetches a name only once.
 
 
 def unavailable(reason):
@@ -31,6 +36,28 @@ def cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("NEUROCOMP_CACHE", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def drafts(request, monkeypatch):
+    """Figures are drawn in both formats, but as drafts, unless a test asks for `full_figures`.
+
+    A draft has a low resolution, is laid out only once, and has PDF fonts that are quick to embed.
+    """
+    savefig = Figure.savefig
+
+    def draft(figure, *arguments, **options):
+        with rc_context({"pdf.fonttype": 3}):
+            savefig(figure, *arguments, **options | {"dpi": 72})
+        figure.set_layout_engine(None)
+
+    if "full_figures" not in request.fixturenames:
+        monkeypatch.setattr(Figure, "savefig", draft)
+
+
+@pytest.fixture
+def full_figures():
+    """A test that asks for this fixture saves its figures exactly as a user gets them."""
 
 
 @pytest.fixture
@@ -58,9 +85,11 @@ def checkpoints(real_data, tmp_path_factory, monkeypatch):
 
     def fetch(*names):
         try:
-            run_fetch(names)
+            if new := [name for name in names if name not in FETCHED]:
+                run_fetch(new)
         except InputError as error:
             unavailable(str(error))
+        FETCHED.update(names)
 
     return fetch
 
