@@ -96,7 +96,9 @@ class Images:
 
     def squares(self, rows: slice, size: int) -> np.ndarray:
         """The `square` of each image in `rows`, as uint8 (images, size, size, 3)."""
-        return np.stack([self.square(k, size) for k in range(len(self))[rows]])
+        threads = None if size >= 128 else 1  # Small images do not repay starting threads.
+        squares = thread_map(lambda k: self.square(k, size), range(len(self))[rows], threads)
+        return np.stack([*squares])
 
 
 def load_images(source: ImageSource, most: int = MAX_IMAGES) -> Images:

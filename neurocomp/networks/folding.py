@@ -1,21 +1,24 @@
 """Fold batch normalisation into the convolution before it: the same function, in one pass."""
 
 import copy
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import pairwise
 from typing import Any
 
-import timm.models.resnet
 import torch
-import torchvision.models.resnet
 from torch import nn
 
-# Classes whose forward pass is known to feed convN to bnN, and to nothing else.
-_RESNET_PARTS = {
-    getattr(library, name)
-    for library in (timm.models.resnet, torchvision.models.resnet)
-    for name in ("ResNet", "BasicBlock", "Bottleneck")
+_NUMBERED = [(f"conv{k}", f"bn{k}") for k in "123"]
+_NAMED = [("convolution", "normalization")]
+# In each class of these files, such a convolution feeds its batch norm, and nothing else.
+_PAIRS = {
+    "timm.models.resnet": _NUMBERED,
+    "torchvision.models.resnet": _NUMBERED,
+    "open_clip.modified_resnet": _NUMBERED,
+    "transformers.models.resnet.modeling_resnet": _NAMED,
+    "transformers.models.regnet.modeling_regnet": _NAMED,
 }
+_LIBRARIES = ("torch.", "torchvision.", "timm.", "neurocomp.", "transformers.activations", *_PAIRS)
 
 
 def fold_batch_norm(network: nn.Module, keep: Collection[nn.Module], dtype: torch.dtype) -> None:
@@ -25,7 +28,7 @@ def fold_batch_norm(network: nn.Module, keep: Collection[nn.Module], dtype: torc
     """
     parents = [module for module in network.modules() if [*module.children()]]
     for parent in parents:
-        for first, second in list(_consecutive(parent)):
+        for first, second in _consecutive(parent):
             conv, norm = getattr(parent, first, None), getattr(parent, second, None)
             if type(conv) is not nn.Conv2d or type(norm) is not nn.BatchNorm2d:
                 continue
@@ -53,16 +56,13 @@ def _folded(conv: nn.Conv2d, norm: Any, dtype: torch.dtype) -> nn.Conv2d:
     return folded
 
 
-def _consecutive(parent: nn.Module) -> Iterator[tuple[str, str]]:
-    if type(parent) is nn.Sequential:
-        yield from pairwise(parent._modules)
-    elif type(parent) in _RESNET_PARTS:
-        yield from ((f"conv{k}", f"bn{k}") for k in "123")
+def _consecutive(parent: nn.Module) -> list[tuple[str, str]]:
+    """The names of the parts of `parent` of which the first may feed only the second."""
+    if type(parent).forward is nn.Sequential.forward:
+        return [*pairwise(parent._modules)]
+    return _PAIRS.get(type(parent).__module__, [])
 
 
 def is_library_code(network: nn.Module) -> bool:
-    """Whether every part comes from torch, torchvision, timm or us, and so behaves well."""
-    return all(
-        type(module).__module__.partition(".")[0] in ("torch", "torchvision", "timm", "neurocomp")
-        for module in network.modules()
-    )
+    """Whether every part comes from code that we know to allow folding and any memory layout."""
+    return all(type(module).__module__.startswith(_LIBRARIES) for module in network.modules())

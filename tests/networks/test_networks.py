@@ -105,6 +105,7 @@ FAMILIES = {
         3,
         "encoder.layers.encoder_layer_0",
     ),
+    "torchvision MobileNet": (torchvision.models.mobilenet_v3_small, 11, "features.1"),
     "ConvNeXt": (lambda: timm.create_model("convnext_atto"), 12, "stages.0.blocks.0"),
     "MobileNet": (lambda: timm.create_model("mobilenetv3_small_050"), 11, "blocks.0.0"),
 }
