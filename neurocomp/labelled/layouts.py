@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from neurocomp.errors import InputError
 
-Axes = Literal["units", "tokens", "channels first", "channels last", "unknown"]
+Axes = Literal[
+    "units", "tokens", "channels first", "channels last", "channels, positions", "unknown"
+]
 _IN_WORDS = {
-    "units": "units",
     "channels first": "channels, rows, columns",
     "channels last": "rows, columns, channels",
-    "unknown": "unknown",
 }
 
 
@@ -18,7 +18,8 @@ _IN_WORDS = {
 class Layout:
     """The meaning of a layer's axes for one image.
 
-    They are (units,), (tokens, channels), (channels, rows, columns) or (rows, columns, channels).
+    They are (units,), (tokens, channels) or (channels, positions). A map is (channels, rows,
+    columns) or (rows, columns, channels).
     """
 
     axes: Axes
@@ -26,6 +27,7 @@ class Layout:
     n_leading: int = 0
     n_trailing: int = 0
     class_token: int | None = None  # its place among the tokens
+    pool: str = "none"  # how these units were pooled from the layer
 
     @classmethod
     def of_shape(cls, shape: tuple[int, ...]) -> Layout:
@@ -43,12 +45,12 @@ class Layout:
 
     def after(self, pool: str) -> Layout:
         """The layout once `pool` has been applied."""
-        return self if pool == "none" else Layout("units")
+        return self if pool == "none" else Layout("units", pool=pool)
 
     def in_words(self) -> str:
         """The axes for a table, as in `tokens (1 class, 4 other, patches), channels`."""
         if self.axes != "tokens":
-            return _IN_WORDS[self.axes]
+            return _IN_WORDS.get(self.axes, self.axes)
         if not (n_special := self.n_leading + self.n_trailing):
             return "tokens, channels"
         n_class = int(self.class_token is not None)
@@ -59,14 +61,14 @@ class Layout:
         """The shape for one image after `pool`. A pooling that the layer lacks is an error."""
         if pool == "none" or self.axes == "units":
             return shape
-        if pool == "cls" and self.class_token is None:
-            raise InputError("It has no class token, which --pool cls needs. Use mean or none.")
         if self.axes == "unknown":
             raise InputError(
-                f"Its shape {shape} does not show which axis holds the channels, so it cannot "
-                "be pooled. Choose other layers, or --pool none."
+                f"It is not clear which axis holds the channels of its shape {shape}, or which "
+                "tokens are patches, so it cannot be pooled. Choose other layers, or --pool none."
             )
-        return (shape[0 if self.axes == "channels first" else -1],)
+        if pool == "cls" and self.class_token is None:
+            raise InputError("It has no class token, which --pool cls needs. Use mean or none.")
+        return (shape[-1 if self.axes in ("tokens", "channels last") else 0],)
 
     def pooled(self, x: Any, pool: str) -> Any:
         """Pool an array or a tensor (images, ...) to (images, channels).
@@ -80,4 +82,4 @@ class Layout:
             return x[:, self.class_token]
         if self.axes == "tokens":
             return x[:, self.n_leading : x.shape[1] - self.n_trailing].mean(1)
-        return x.mean((2, 3) if self.axes == "channels first" else (1, 2))
+        return x.mean((1, 2) if self.axes == "channels last" else tuple(range(2, x.ndim)))

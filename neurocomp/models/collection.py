@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from neurocomp.errors import InputError
+from neurocomp.errors import InputError, about
 from neurocomp.formats.finding import find_sources
 from neurocomp.formats.rdms.reading import load_rdms
 from neurocomp.labelled.alignment import rows_in_order
@@ -98,11 +98,11 @@ class Models:
             ready = [part for file, rdms in ready for part in _each_rdm(file, rdms)]
         ready = [(x.name, x.load(n_images, images)) for x in self.controls] + ready
         names = distinct([x.name for x in self.computed] + [file for file, _ in ready])
-        blanks = {
-            name: model.open(self.settings, n_images).blank_rdms()
-            for name, model in zip(names, self.computed, strict=False)
-            if isinstance(model, FeatureFile)
-        }
+        blanks = {}
+        for name, model in zip(names, self.computed, strict=False):
+            if isinstance(model, FeatureFile):
+                with about(model.name):
+                    blanks[name] = model.open(self.settings, n_images).blank_rdms(images)
         n = len(self.computed)
         return names[:n], blanks | dict(zip(names[n:], (rdms for _, rdms in ready), strict=True))
 

@@ -3,18 +3,20 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from neurocomp.errors import InputError, listing
 from neurocomp.formats.finding import find_sources
+from neurocomp.grouping import grouped
 from neurocomp.labelled.sources import Source, as_list
 from neurocomp.models.controls import control_named
 from neurocomp.networks.feature_files import FeatureFile
 from neurocomp.networks.zoo import Model, resolve, short_name, takes_weights
 from neurocomp.options.models import NetworkOptions
 from neurocomp.options.specs import FEATURES, ModelSpec
+
+_NO_FILE: list[Source | None] = [None]
 
 
 def specs_of(options: NetworkOptions) -> list[ModelSpec]:
@@ -27,11 +29,12 @@ def specs_of(options: NetworkOptions) -> list[ModelSpec]:
     shares = _shares(specs, options.weights)
     files = [_files_of(spec, shares.get(k)) for k, spec in enumerate(specs)]
     titles = _titles([file for its_files in files for file in its_files])
-    return [
-        one
+    models = [
+        _of_file(spec, file, titles[file], len(its_files)) if file else spec
         for spec, its_files in zip(specs, files, strict=True)
-        for one in [_of_file(spec, x, titles[x], len(its_files)) for x in its_files] or [spec]
+        for file in [*its_files] or _NO_FILE
     ]
+    return _told_apart(models)
 
 
 def is_features(spec: ModelSpec) -> bool:
@@ -74,6 +77,10 @@ def caveats_of(models: Sequence[Any]) -> list[str]:
 def _specs(sources: Any) -> list[ModelSpec]:
     """The specs of one value, a list, or a dict whose keys are their names."""
     if isinstance(sources, Mapping):
+        if any(isinstance(x, list) or getattr(x, "ndim", 2) == 1 for x in sources.values()):
+            raise InputError(
+                "A dict names models. For one model's layers, put it in a list: [{…}]."
+            )
         return [replace(ModelSpec.of(x), name=str(name)) for name, x in sources.items()]
     return [*map(ModelSpec.of, as_list(sources))]
 
@@ -122,14 +129,25 @@ def _of_file(spec: ModelSpec, file: Source, title: str, n_files: int) -> ModelSp
 
 
 def _titles(files: Sequence[Source]) -> dict[Source, str]:
-    """Each file's short name, with the nearest folder that tells it from others of that name."""
+    """Each file's short name, with the folders that tell it from others of that name."""
     folders = [Path(file.path or "").absolute().parent.parts[::-1] for file in files]
     titles = {}
     for file, own in zip(files, folders, strict=True):
         twins = [parts for x, parts in zip(files, folders, strict=True) if x.title == file.title]
         telling = (x for k, x in enumerate(own) if any(y[k : k + 1] != (x,) for y in twins))
-        titles[file] = "/".join([*islice(telling, 1), file.title])
+        titles[file] = "/".join([*[*telling][::-1], file.title])
     return titles
+
+
+def _told_apart(specs: list[ModelSpec]) -> list[ModelSpec]:
+    """Where one model is given with different settings, add those settings to its names."""
+    names = [spec.name or short_name(spec.model) for spec in specs]
+    settings = [spec.in_words() for spec in specs]
+    variants = grouped(zip(names, settings, strict=True))
+    return [
+        replace(spec, name=f"{name} ({words})") if words and len({*variants[name]}) > 1 else spec
+        for spec, name, words in zip(specs, names, settings, strict=True)
+    ]
 
 
 def _marked_as_features(spec: ModelSpec) -> ModelSpec:

@@ -106,7 +106,7 @@ def from_torchvision(name: str, seed: int | None, size: int | None) -> Network:
     if seed is not None:  # Without weights, torchvision does not apply the settings that they need.
         options |= {"image_size": size} if architecture.startswith("vit_") else {}
         if architecture in ("googlenet", "inception_v3"):
-            options |= {"transform_input": True, "init_weights": True}
+            options["init_weights"] = True  # This is the default, which warns unless it is named.
     module = create(name, lambda: torchvision.models.get_model(architecture, **options), seed)
     return Network(module, size, tuple(usual.mean), tuple(usual.std))
 

@@ -76,9 +76,16 @@ def find_networks(pattern: str) -> dict[int, Path]:
     return dict(sorted(seeds.items()))
 
 
+def lacks_processor(name: str) -> bool:
+    """Whether `name` is a folder to which transformers saved a model without its preprocessing."""
+    return Path(name).is_dir() and not any(Path(name).glob("*processor_config.json"))
+
+
 def _refuse_other_files(path: Path) -> None:
     """Point to the option that takes a file of weights or of features."""
     if path.suffix.lower() in (".pt", ".pth", ".ckpt", ".bin", ".tar"):
         raise InputError(f"{path} holds only weights. {_NAME_ARCHITECTURE}")
+    if path.with_name("config.json").exists() and not path.with_name(CHECKPOINT_FILE).exists():
+        raise InputError(f"This is a folder of transformers. Give it as hf:{path.parent}")
     if is_array_file(path):
         raise InputError(f"{path} holds arrays. Give it with --features, or with --model-rdms.")

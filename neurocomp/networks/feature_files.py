@@ -9,7 +9,10 @@ from typing import Any
 import numpy as np
 
 from neurocomp.errors import InputError, about, listing
-from neurocomp.formats.features import StoredArray, StoredFeatures, open_features
+from neurocomp.formats.features.reading import StoredFeatures, open_features
+from neurocomp.formats.features.variables import StoredArray
+from neurocomp.labelled.alignment import is_counting, label_key
+from neurocomp.labelled.images import Images, natural_key
 from neurocomp.labelled.layouts import Layout
 from neurocomp.labelled.rdms import RDMs
 from neurocomp.networks.extraction import Extraction
@@ -75,19 +78,40 @@ class OpenFeatures:
     def __init__(self, stored: StoredFeatures, n_images: int, settings: Settings) -> None:
         self.stored, self.n_images, self.settings = stored, n_images, settings
         self.layouts = {name: _layout(array) for name, array in stored.layers.items()}
+        # Our own files may hold features that were pooled when they were exported.
+        exported = (x.pool for x in self.layouts.values() if x.pool != "none")
+        self.pool = next(exported, settings.pool)
+        if settings.pool not in ("none", self.pool):
+            raise InputError(f"It was exported with --pool {self.pool}, which cannot be undone.")
         self.shapes = {}
         for name, array in stored.layers.items():
             with about(f"layer {name}"):
                 self.shapes[name] = self.layouts[name].pooled_shape(array.shape[1:], settings.pool)
 
-    def blank_rdms(self) -> RDMs:
-        """An RDM of zeros with these images' labels, to match them before any work is done."""
+    def blank_rdms(self, images: Images | None) -> RDMs:
+        """An RDM of zeros with this file's labels, to match them before any work is done.
+
+        Labels unlike those of `images` leave only the order, so they must at least be sorted.
+        """
+        keys = [*map(label_key, self.stored.labels or ())]
+        is_unmatched = images is not None and set(keys).isdisjoint(map(label_key, images.labels))
+        if (
+            images
+            and is_unmatched
+            and not is_counting(keys)
+            and keys != sorted(keys, key=natural_key)
+        ):
+            raise InputError(
+                f"Its rows are named {listing(keys, 3)}, and the images "
+                f"{listing(images.labels, 3)}. Name them alike. If the rows are in the images' "
+                "order, you may leave the names out."
+            )
         return RDMs(np.zeros((1, math.comb(self.n_images, 2))), ("",), self.stored.labels)
 
     @cached_property
     def extraction(self) -> Extraction:
         """What was read, for the provenance. Its fingerprint covers all the values."""
-        stored, pool = self.stored, self.settings.pool
+        stored, pool = self.stored, self.pool
         contents: list[Any] = [*map(sha256, stored.files)]
         contents = contents or [x.load() for x in stored.layers.values()]
         notes = []

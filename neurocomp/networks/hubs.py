@@ -18,8 +18,11 @@ from torch import nn
 
 from neurocomp.datasets.downloads import limit_hub_timeout
 from neurocomp.errors import InputError, choose, listing
+from neurocomp.networks.checkpoints import lacks_processor
 from neurocomp.networks.creating import create
-from neurocomp.networks.network import Network
+from neurocomp.networks.network import IMAGENET_MEAN, IMAGENET_STD, Network
+
+_USE_FEATURES = "Compute its features yourself, and give them with --features."
 
 
 class ImageTower(nn.Module):
@@ -84,7 +87,9 @@ def _former_keys(model: Any) -> dict[str, str]:
 def of_transformers(model: Any, size: int | None, name: str) -> Network:
     """Make a network of a model's vision part, with the image processor that `name` has."""
     tower = _vision_tower(model)
-    usual, mean, std, is_bgr = _preprocessing(name) if name else (_side(tower), None, None, False)
+    usual, mean, std, is_bgr = _side(tower), IMAGENET_MEAN, IMAGENET_STD, False
+    if name and not lacks_processor(name):
+        usual, mean, std, is_bgr = _preprocessing(name)
     size = size or usual
     if getattr(tower.config, "mask_ratio", 0):  # A masked autoencoder must see the whole image.
         tower.config.mask_ratio = 0.0
@@ -94,7 +99,7 @@ def of_transformers(model: Any, size: int | None, name: str) -> Network:
     tower.register_forward_pre_hook(partial(_as_keywords, keywords, is_bgr), with_kwargs=True)
     is_dual = hasattr(model, "visual_projection") and getattr(model, "vision_model", None) is tower
     module = ImageTower(model) if is_dual else tower
-    return Network(module, size, mean, std) if mean and std else Network(module, size)
+    return Network(module, size, mean, std)
 
 
 def _vision_tower(model: Any) -> Any:
@@ -105,10 +110,8 @@ def _vision_tower(model: Any) -> Any:
     if tower is model and type(model).__name__.endswith("ForPreTraining"):
         tower = model.base_model  # without the decoder that served to train it
     if "pixel_values" not in _parameters(tower):
-        raise InputError(
-            f"A {type(model).__name__} has no part that takes images alone. Compute its features "
-            "yourself, and give them with --features."
-        )
+        kind = type(model).__name__
+        raise InputError(f"A {kind} has no part that takes images alone. {_USE_FEATURES}")
     return tower
 
 
@@ -137,6 +140,8 @@ def _preprocessing(name: str) -> tuple[int, tuple[float, ...], tuple[float, ...]
 
     with _quiet():
         pixels = create(f"the preprocessing of {name}", measure, None)
+    if pixels.ndim < 4:
+        raise InputError(f"Its processor gives patches, and not an image. {_USE_FEATURES}")
     side = pixels.shape[-1]
     black, white, red = pixels[..., side // 2, side // 2].reshape(3, -1, pixels.shape[-3])[:, 0]
     std = 1 / (white - black)

@@ -1,27 +1,27 @@
 """Put a user's `state_dict` into a network, however their training code wrapped and saved it."""
 
-import argparse
-import pickle
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import torch
-from safetensors.torch import load_file
 from torch import nn
 
-from neurocomp.errors import InputError, about, is_out_of_memory, listing
+from neurocomp.errors import InputError, about, listing
 from neurocomp.networks.blocks import find_blocks
 from neurocomp.networks.layers import weighted_modules
 from neurocomp.networks.network import Network
-
-type State = dict[str, torch.Tensor]
+from neurocomp.networks.state_dicts import State, chosen_prefix, prefixes_of, read_tensors, renamed
 
 _OPTIONAL = "num_batches_tracked"  # It counts training steps, and changes no output.
-_REGISTERS = re.compile(r"^(reg|register|storage|dist)_tokens?$")
+_CLASSIFIER = re.compile(r"fc|heads?|head_dist|\w*classifier|aux\w*|AuxLogits|last_linear|pooler")
+# The names of parts that come after the backbone, or that serve only its training.
+_BESIDE_BACKBONE = re.compile(
+    r"(?i)^fc|head|classif|aux|linear|pool|proj|pred|decoder|text|logit|loss|criterion|queue"
+    r"|^center$|ema|metric"
+)
+_BOOKKEEPING = re.compile(r"(?i)optim|sched|scaler|rng|random|loops|callbacks|hyper")
+_HINT = "Is --model its architecture? If you have changed that, give --model FILE.py:function."
 
 
 def with_weights(network: Network, path: Path, key: str | None) -> Network:
@@ -32,136 +32,133 @@ def with_weights(network: Network, path: Path, key: str | None) -> Network:
     """
     module = network.module
     with about(path.name):
-        stored = {_renamed(k, network.former_keys): x for k, x in _read(path).items()}
-        prefix = _prefix(stored, module.state_dict(), key, path)
-        state = {k.removeprefix(prefix): x for k, x in stored.items() if k.startswith(prefix)}
-        removed = _fit_classifier(module, state)
-        unused = _require_same_backbone(module, state, removed)
+        state, beside = _own_state(network, path, key)
+        removed = _remove_absent_classifiers(module, state)
+        _resize_classifiers(module, state)
+        unused = [*_require_same_backbone(module, state, removed), *beside]
         module.load_state_dict(state, strict=False)
-    notes = [f"Its weights have no classifier, so {removed} was left out."] if removed else []
+    notes = []
+    if removed:
+        notes.append(f"Its weights have no classifier, so {listing(removed)} was left out.")
     if unused:
         notes.append(f"These parts of its file of weights were not used: {listing(unused)}.")
     return replace(network, notes=(*network.notes, *notes))
 
 
-def _read(path: Path) -> State:
-    """Every tensor in the file, by its keys at all depths, joined with dots."""
-    try:
-        if path.suffix.lower() == ".safetensors":
-            return dict(_tensors(load_file(path), ""))
-        # Training scripts often save their arguments too. A Namespace only holds values.
-        with torch.serialization.safe_globals([argparse.Namespace]):
-            return dict(_tensors(torch.load(path, "cpu", weights_only=True), ""))
-    except Exception as error:  # Each format has its own errors for a damaged file.
-        if isinstance(error, PermissionError) or is_out_of_memory(error):
-            raise
-        kind = re.search(r"GLOBAL (\S+)|(TorchScript)", str(error))
-        if not kind:
-            cause = "" if isinstance(error, pickle.UnpicklingError) else f" ({error})"
-            raise InputError(f"It is damaged, or no file of PyTorch's weights{cause}.") from error
+def _own_state(network: Network, path: Path, key: str | None) -> tuple[State, list[str]]:
+    """The file's weights under the network's own keys, and the names of the parts beside them."""
+    wanted = network.module.state_dict()
+    # torch.compile and DataParallel each add a word to the keys, at any depth.
+    words = [x for x in ("_orig_mod", "module") if not any(x in k.split(".") for k in wanted)]
+    tensors = {
+        ".".join(x for x in name.split(".") if x not in words): values
+        for name, values in read_tensors(path).items()
+    }
+    readings = [renamed(tensors, aliases) for aliases in _aliases(network, wanted)]
+    found = [(stored, x) for stored in readings if (x := prefixes_of(stored, wanted))]
+    if not found:
         raise InputError(
-            f"It holds an object ({kind[1] or kind[2]}) whose loading could run code, so it is not "
-            "loaded. Where it was trained, save only the weights: "
-            "torch.save(model.state_dict(), FILE)."
-        ) from error
-
-
-def _tensors(value: Any, name: str) -> Iterator[tuple[str, torch.Tensor]]:
-    if isinstance(value, torch.Tensor):
-        yield name.removesuffix(".").replace("_orig_mod.", ""), value  # from torch.compile
-    elif isinstance(value, Mapping | list | tuple):
-        for key, member in value.items() if isinstance(value, Mapping) else enumerate(value):
-            yield from _tensors(member, f"{name}{key}.")
-
-
-def _splits(name: str) -> list[tuple[str, str]]:
-    """Each way to cut a key at a dot: `a.b` gives `` with `a.b`, and `a.` with `b`."""
-    cuts = [0, *(dot.end() for dot in re.finditer(r"\.", name))]
-    return [(name[:cut], name[cut:]) for cut in cuts]
-
-
-def _renamed(name: str, former: dict[str, str]) -> str:
-    """A key with its end in today's spelling, if that end is one of the `former` keys."""
-    return next((start + former[end] for start, end in _splits(name) if end in former), name)
-
-
-def _prefix(stored: State, wanted: State, key: str | None, path: Path) -> str:
-    """What stands before the network's own keys in the file, such as `state_dict.module.`."""
-    votes = Counter(start for name in stored for start, end in _splits(name) if end in wanted)
-    if not votes:
-        raise InputError(
-            f"None of its keys ({listing(stored, 3) or 'it holds no tensor'}) is one of the "
-            f"model's ({listing(wanted, 3)}). Is --model its architecture?"
+            f"None of its keys ({listing(tensors, 3) or 'it holds no tensor'}) is that of the "
+            f"model's first layer ({listing(wanted, 3)}). {_HINT}"
         )
-    # A second set, such as a running average, may lack the classifier or the buffers.
-    prefixes = [x for x, count in votes.most_common() if 2 * count > max(votes.values())]
-    prefixes = [x for x in prefixes if not any(x != y and _is_part(x, y, wanted) for y in prefixes)]
-    choices = listing(f"{path.name}:{x.removesuffix('.')}" for x in prefixes if x)
-    if key and not (prefixes := [x for x in prefixes if f".{key}." in f".{x}"]):
-        advice = f"Choose from: {choices}." if choices else "It has one set, so leave that out."
-        raise InputError(f"It has no weights under {key!r}. {advice}")
-    first, *others = prefixes
-    for other in others:
-        pairs = ((stored.get(first + name), stored.get(other + name)) for name in wanted)
-        if any(a is not None and b is not None and not torch.equal(a, b) for a, b in pairs):
-            raise InputError(f"It holds several sets of weights. Pick one: {choices}.")
-    return first
+    stored, prefixes = max(found, key=lambda x: sum(x[1][0] + k in x[0] for k in wanted))
+    prefix = chosen_prefix(prefixes, stored, wanted, path.name, key)
+    others = tuple(x for x in prefixes if x != prefix and x.startswith(prefix))
+    stored = {k: x for k, x in stored.items() if not k.startswith(others)}
+    parent = re.sub(r"[^.]*\.$", "", prefix)
+    siblings = (
+        k.removeprefix(parent).partition(".")[0]
+        for k, x in stored.items()
+        if k.startswith(parent) and not k.startswith(prefix) and x.numel() > 1
+    )
+    state = {k.removeprefix(prefix): x for k, x in stored.items() if k.startswith(prefix)}
+    return state, [x for x in dict.fromkeys(siblings) if not _BOOKKEEPING.search(x)]
 
 
-def _is_part(prefix: str, other: str, wanted: State) -> bool:
-    """Whether `prefix` only leads into a part of the network that stands under `other`."""
-    inner = prefix.removeprefix(other)
-    return prefix.startswith(other) and any(name.startswith(inner) for name in wanted)
+def _aliases(network: Network, wanted: State) -> Iterator[dict[str, str]]:
+    """Each way in which a file may spell the network's keys, as a map to its own spelling."""
+    keys = {key: key for key in wanted} | network.former_keys
+    yield keys
+    parts = [name for name, _ in network.module.named_children()]
+    # Only the first part was saved, as transformers' ViTModel is the `vit` of its classifier.
+    first = f"{next(iter(parts), '')}."
+    yield {old.removeprefix(first): key for old, key in keys.items() if old.startswith(first)}
+    # The parts were numbered, by nn.Sequential(*network.children()).
+    yield {
+        f"{k}{key.removeprefix(part)}": key
+        for k, part in enumerate(parts)
+        for key in wanted
+        if key.startswith(f"{part}.")
+    }
 
 
-def _fit_classifier(module: nn.Module, state: State) -> str | None:
-    """Give the last layer the file's number of classes.
+def _remove_absent_classifiers(module: nn.Module, state: State) -> list[str]:
+    """Take out the classifiers of which the file has nothing, and return their names."""
 
-    If the file has no such layer, it is removed from the network, and its name is returned.
-    """
-    names = weighted_modules(module)
-    if not names or not _is_classifier(module, last := names[-1]):
-        return None
-    n_classes = len(module.get_submodule(last).get_parameter("weight"))
-    if f"{last}.weight" not in state:
-        module.set_submodule(last, nn.Identity())
-        return last
-    n_stored = len(state[f"{last}.weight"])
-    for name in names if n_stored != n_classes else ():  # Some networks have a second classifier.
-        layer, stored = module.get_submodule(name), state.get(f"{name}.weight", ())
-        if (len(layer.get_parameter("weight")), len(stored)) == (n_classes, n_stored):
+    def is_absent(name: str) -> bool:
+        keys = module.get_submodule(name).state_dict()
+        return bool(keys) and not any(f"{name}.{key}" in state for key in keys)
+
+    named = [name for name, _ in module.named_children() if _CLASSIFIER.fullmatch(name)]
+    removed = [*filter(is_absent, named)]
+    last = _last_classifier(module)
+    if last and is_absent(last) and last.partition(".")[0] not in removed:
+        removed.append(last)
+    for name in removed:
+        module.set_submodule(name, nn.Identity())
+    return removed
+
+
+def _resize_classifiers(module: nn.Module, state: State) -> None:
+    """Give the last layer the file's number of classes, and so any second classifier."""
+    if not (last := _last_classifier(module)):
+        return
+
+    def sizes(name: str) -> tuple[int, int]:
+        return len(module.get_parameter(f"{name}.weight")), len(state.get(f"{name}.weight", ()))
+
+    n_classes, n_stored = sizes(last)
+    for name in weighted_modules(module) if n_stored not in (0, n_classes) else ():
+        if sizes(name) == (n_classes, n_stored):
+            layer = module.get_submodule(name)
             for key, values in [*layer.named_parameters(recurse=False)]:
                 setattr(layer, key, nn.Parameter(values.new_zeros(n_stored, *values.shape[1:])))
-    return None
 
 
-def _is_classifier(module: nn.Module, name: str) -> bool:
-    """Whether the last weighted layer is a linear map of the features, outside all blocks."""
-    layer = module.get_submodule(name)
+def _last_classifier(module: nn.Module) -> str | None:
+    """The last weighted layer's name, if it is a linear map that lies outside all blocks."""
+    if not (names := weighted_modules(module)):
+        return None
+    layer = module.get_submodule(name := names[-1])
     is_linear = isinstance(layer, nn.Linear) or getattr(layer, "kernel_size", None) == (1, 1)
-    blocks = find_blocks(module, lambda *_: False)
-    return is_linear and not any(name.startswith(f"{block}.") for block in blocks)
+    blocks = [x for x in find_blocks(module, lambda *_: False) if not _CLASSIFIER.fullmatch(x)]
+    return name if is_linear and not any(name.startswith(f"{x}.") for x in blocks) else None
 
 
-def _require_same_backbone(module: nn.Module, state: State, removed: str | None) -> list[str]:
-    """Refuse weights of another architecture, and name the file's parts that the network lacks.
+def _require_same_backbone(module: nn.Module, state: State, removed: list[str]) -> list[str]:
+    """Refuse weights of another architecture, and name the file's heads that the network lacks.
 
-    The file may have anything in the place of the classifier that was `removed`.
+    The file may have anything in the place of the classifiers that were `removed`.
     """
-    replaced = (f"{removed}.",) if removed else ()
-    wanted, hint = module.state_dict(), "Is --model its architecture?"
+    wanted = module.state_dict()
     if missing := [k for k in wanted if k not in state and not k.endswith(_OPTIONAL)]:
-        raise InputError(f"It lacks {listing(missing, 4)}. {hint}")
+        raise InputError(f"It lacks {listing(missing, 4)}. {_HINT}")
     shapes = {k: ((*state[k].shape,), (*x.shape,)) for k, x in wanted.items() if k in state}
     if unlike := [f"{k} is {a}, not {b}" for k, (a, b) in shapes.items() if a != b]:
-        raise InputError(f"Its {listing(unlike, 2)}. {hint} Was it trained at this --input-size?")
+        raise InputError(f"Its {listing(unlike, 2)}. Was it trained at this --input-size? {_HINT}")
     if broken := [k for k in shapes if state[k].isnan().any()]:
         raise InputError(f"Its {listing(broken, 3)} holds NaN, as after a run that diverged.")
     # A deeper network has every key of a shallower one, as ResNet-34 has those of ResNet-18.
     known = {*wanted, *dict(module.named_buffers())}
-    extra = [k for k in state if k not in known and not k.endswith(_OPTIONAL)]
-    parts = {name.partition(".")[0] for name in wanted}
-    inside = [k for k in extra if k.partition(".")[0] in parts or _REGISTERS.match(k)]
-    if inside := [k for k in inside if state[k].is_floating_point() and not k.startswith(replaced)]:
-        raise InputError(f"It has {listing(inside, 4)}, which the model lacks. {hint}")
-    return [*dict.fromkeys(k.partition(".")[0] for k in extra if state[k].is_floating_point())]
+    extra = [k for k, x in state.items() if k not in known and x.is_floating_point() and x.ndim]
+    parts, replaced = {k.partition(".")[0] for k in wanted}, tuple(f"{x}." for x in removed)
+    tops = {k: k.partition(".")[0] for k in extra if not k.endswith("mask_token")}
+    inside = [
+        k
+        for k, top in tops.items()
+        if not k.startswith(replaced)
+        if top in parts or not (_BESIDE_BACKBONE.search(top) or _BOOKKEEPING.search(top))
+    ]
+    if inside:
+        raise InputError(f"It has {listing(inside, 4)}, which the model lacks. {_HINT}")
+    return [*dict.fromkeys(tops.values())]

@@ -12,7 +12,13 @@ from typing import Any
 from neurocomp.datasets import catalogue
 from neurocomp.errors import InputError, about, choose
 from neurocomp.formats.arrays.reading import split_name
-from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, find_networks, read_card
+from neurocomp.networks.checkpoints import (
+    CHECKPOINT_FILE,
+    MODEL_FILE,
+    find_networks,
+    lacks_processor,
+    read_card,
+)
 from neurocomp.networks.network import Network
 from neurocomp.options.models import Settings
 from neurocomp.options.specs import ModelSpec, split_prefix
@@ -39,6 +45,15 @@ _LIBRARIES = {
     "open_clip": ("hubs", "open_clip_torch"),
 }
 _UNTRAINED = "untrained:"
+_RESCALES = (
+    "torchvision's pretrained version rescales its input, and weights do not show whether yours "
+    "does. If you fine-tuned that version, write mean=0.5 std=0.5 after the model's name. "
+    "Otherwise write the mean= and std= of your training."
+)
+_NO_PROCESSOR = (
+    "Its folder has no image processor. Save one there, or write the mean= and std= of its "
+    "training after its name, as in 'hf:FOLDER mean=0.5 std=0.5'."
+)
 
 
 @dataclass(frozen=True)
@@ -56,6 +71,7 @@ class Model:
     seeds: dict[int, Model] = field(default_factory=dict)  # if it stands for several networks
     # Stands for a library's model by its name alone. Unlike `identity`, it misses new weights.
     reference: str | None = None
+    unknown_colours: str = ""  # why the user has to give its `mean` and `std`, if they do
 
     def settings(self, common: Settings) -> Settings:
         """The command's settings, with this model's own in their place."""
@@ -95,7 +111,9 @@ def short_name(source: Any) -> str:
         return type(source.module if isinstance(source, Network) else source).__name__
     prefix, rest = split_prefix(os.fspath(source))
     path = Path(rest).expanduser()
-    return prefix + (path.resolve().name if path.exists() or ".py:" in rest else rest)
+    return prefix + (
+        path.resolve().name if path.exists() or path.is_absolute() or ".py:" in rest else rest
+    )
 
 
 def _as_specified(model: Model, spec: ModelSpec) -> Model:
@@ -103,6 +121,8 @@ def _as_specified(model: Model, spec: ModelSpec) -> Model:
     own = model.own_settings | spec.own_settings()
     model = replace(model, name=spec.name or model.name, own_settings=own)
     colours = {name: x for name in ("mean", "std") if (x := getattr(spec, name))}
+    if model.unknown_colours and len(colours) < 2:
+        raise InputError(f"{model.name}: {model.unknown_colours}")
     if spec.weights is None and not colours:
         return model
     with about(model.name):
@@ -135,7 +155,9 @@ def _named(source: str, size: int | None, seed: int, is_replaced: bool) -> Model
     random_seed = seed if prefix else 0 if is_replaced else None
     library, colon, architecture = name.partition(":")
     if colon and library in _LIBRARIES:
-        return _of_library(prefix, library, architecture, random_seed, size)
+        model = _of_library(prefix, library, architecture, random_seed, size)
+        rescales = is_replaced and re.match(r"(?i)torchvision:(googlenet|inception_v3)", name)
+        return replace(model, unknown_colours=_RESCALES) if rescales else model
     if code := re.fullmatch(r"(.*\.py)(?::(\w*))?", name):
         if prefix or not code[2]:
             raise InputError(f"Name the function that builds the model: {code[1]}:FUNCTION.")
@@ -181,12 +203,16 @@ def _of_library(prefix: str, library: str, name: str, seed: int | None, size: in
     title, folder = short_name(f"{prefix}{library}:{name}"), Path(name).expanduser()
     is_local = folder.is_dir() if library == "hf" else name.startswith("local-dir:")
     if library == "hf":
+        if not is_local and name.startswith((".", "/", "~")):
+            raise InputError(f"There is no folder {name}.")
         name = str(folder) if is_local else name
     else:
         name = getattr(_module(module), f"{library}_name")(name, seed is None)
     if library == "open_clip":  # Its tags are different models, so the name shows which it is.
         title = f"{prefix}{library}:{folder.name if is_local else name}"
     build = _builder(module, f"from_{library}", name, seed, size)
+    if library == "hf" and lacks_processor(name):
+        return Model(title, build, unknown_colours=_NO_PROCESSOR)
     return Model(title, build, reference=None if is_local else digest(library, release, name, seed))
 
 

@@ -84,6 +84,12 @@ class ModelSpec(Options):
         if others := [name for name in given if name not in allowed]:
             raise InputError(f"{what} cannot take {others[0]}=, but only: {listing(allowed)}.")
 
+    def in_words(self) -> str:
+        """Its layers, pooling and preprocessing as they are written in text."""
+        values = self.own_settings() | {"mean": self.mean, "std": self.std}
+        lists = {name: x if isinstance(x, tuple) else [x] for name, x in values.items() if x}
+        return " ".join(f"{name}={','.join(map(str, x))}" for name, x in lists.items())
+
     def own_settings(self) -> dict[str, Any]:
         """Those of its settings that replace the command's options of the same name."""
         settings = {name: getattr(self, name) for name in ("layers", "pool", "input_size")}

@@ -55,9 +55,8 @@ def on_networks(origin: dict[str, Any], rdms: bool = False) -> str:
         return ""
     sizes = [f"{name} at {x['input_size']} px" for name, x in models.items() if x["input_size"]]
     files = [name for name, x in models.items() if not x["input_size"]]
-    # A result that was stored before there was a choice of pooling has neither of these keys.
+    # A result that was stored before there was a choice of pooling lacks that key.
     by_pool = grouped((x.get("pool", "none"), name) for name, x in models.items())
-    notes = [f"{name}: {note}" for name, x in models.items() for note in x.get("notes", ())]
     by_layers = grouped((_span([*x["shapes"]]), name) for name, x in models.items())
     return paragraph(
         sizes and f"Models saw each whole image ({and_list(sizes)}), in {settings['precision']}.",
@@ -69,10 +68,16 @@ def on_networks(origin: dict[str, Any], rdms: bool = False) -> str:
             _POOLINGS[pool] + (f" in {and_list(names)}." if len(by_pool) > 1 else ".")
             for pool, names in by_pool.items()
         ),
-        *notes[:_MOST_NAMES],
+        *model_notes(origin),
         rdms
         and f"A layer's RDM held the {settings['distance']} distances between its activations.",
     )
+
+
+def model_notes(origin: dict[str, Any]) -> list[str]:
+    """What was left out or assumed in reading each model, from a result's provenance."""
+    models = origin.get("networks", {}).items()
+    return [f"{name}: {note}" for name, x in models for note in x.get("notes", ())][:_MOST_NAMES]
 
 
 def _span(layers: list[str]) -> str:

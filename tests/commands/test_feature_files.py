@@ -5,6 +5,7 @@ from pathlib import Path
 import h5py
 import hdf5storage
 import numpy as np
+import pandas as pd
 import pytest
 import timm
 from hypothesis import given
@@ -12,7 +13,16 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 from scipy.spatial.distance import pdist
 
-from neurocomp import InputError, ModelSpec, RDMs, run_cka, run_features, run_rsa, run_searchlight
+from neurocomp import (
+    InputError,
+    ModelSpec,
+    RDMs,
+    run_cka,
+    run_features,
+    run_layers,
+    run_rsa,
+    run_searchlight,
+)
 from notebooks.simulation import save_volume
 
 LABELS = np.array([f"item{k + 1}" for k in range(14)])
@@ -56,7 +66,30 @@ def by_image(path):
         np.savez(Path(path, label), **{name: values[[k]] for name, values in LAYERS.items()})
 
 
+def by_layer_and_image(path):
+    for name, values in LAYERS.items():
+        Path(path, name).mkdir(parents=True)
+        for label, row in zip(LABELS, values, strict=True):
+            np.save(Path(path, name, label), row)
+
+
+def with_attributes(path):
+    with h5py.File(path, "w") as file:
+        for name, values in SHUFFLED.items():
+            file.create_dataset(name, data=values).attrs["names"] = LABELS[SHUFFLE].astype("S")
+
+
 FORMS = {
+    "nested": by_layer_and_image,
+    "attributes.h5": with_attributes,
+    "language.npz": lambda x: np.savez(
+        x,
+        captions=np.char.add("a photo of ", LABELS),
+        input_ids=np.ones((14, 5), int),
+        image_dir=["photos"],
+        image_ids=LABELS[SHUFFLE, None],
+        **SHUFFLED,
+    ),
     "f.npz": lambda x: np.savez(x, **SHUFFLED, names=LABELS[SHUFFLE], classes=np.arange(14) % 2),
     "f.mat": lambda x: savemat(x, SHUFFLED | {"images": LABELS[SHUFFLE].astype(object)}),
     "new.mat": lambda x: hdf5storage.savemat(
@@ -78,6 +111,43 @@ def test_rows_are_matched_by_label(file, has_images, folder):
     [rdms] = result.model_rdms.values()
     assert sorted(rdms.names) == sorted(LAYERS) and not any("order" in x for x in result.notes)
     np.testing.assert_allclose(rdms.values, rdms_of(LAYERS[x] for x in rdms.names), atol=1e-12)
+
+
+def test_single_layers_with_their_names(folder):
+    np.savez("keys.npz", **dict(zip(LABELS[SHUFFLE], SHUFFLED["fc"], strict=True)))
+    by_layer("thingsvision")
+    for source in (
+        "keys.npz",
+        "thingsvision/fc.npy",
+        pd.DataFrame(SHUFFLED["fc"], LABELS[SHUFFLE]),
+    ):
+        found = run_features(features=source, images=folder).rdms.values
+        np.testing.assert_allclose(found, rdms_of([LAYERS["fc"]]), atol=1e-12)
+
+
+def test_numbered_images_are_matched_by_number_and_never_by_shuffled_names(pictures):
+    arrays = {"fc": SHUFFLED["fc"], "stimulus_id": SHUFFLE[:, None] + 1}
+    found = run_features(features=[arrays], images=pictures).rdms.values
+    np.testing.assert_allclose(found, rdms_of([LAYERS["fc"]]), atol=1e-12)
+    with pytest.raises(InputError, match="Name them alike"):
+        run_features(features=[{"fc": SHUFFLED["fc"], "images": LABELS[SHUFFLE]}], images=pictures)
+
+
+def test_a_pooled_export_keeps_its_pooling(folder):
+    run_features("pixels pool=mean", images=folder, export="activations", out="out")
+    assert "channels' means" in run_features(features="out/activations.h5").methods()
+    with pytest.raises(InputError, match="exported with --pool mean"):
+        run_features(features="out/activations.h5", pool="cls")
+
+
+def test_models_are_named_by_what_tells_them_apart():
+    for folder in ("a/seed0", "a/seed1", "b/seed0"):
+        Path(folder).mkdir(parents=True)
+        np.save(f"{folder}/f.npy", LAYERS["conv10"])
+    names = [x.name for x in run_layers(features="*/*/f.npy").models]
+    assert names == ["a/seed0/f", "a/seed1/f", "b/seed0/f"]
+    twice = run_layers(features=["a/seed0/f.npy pool=cls", "a/seed0/f.npy pool=mean"])
+    assert [x.name for x in twice.models] == ["f (pool=cls)", "f (pool=mean)"]
 
 
 @given(st.permutations(range(14)), st.sampled_from(["none", "units"]))

@@ -117,19 +117,18 @@ def test_the_names_of_classes_do_not_matter():
 class TokensFirst(nn.Module):
     """torch's own transformer, which takes (tokens, images, channels)."""
 
-    def __init__(self, patch, n_special=1, batch_first=False):
+    def __init__(self, patch):
         super().__init__()
         torch.manual_seed(0)
         self.embed = nn.Conv2d(3, 8, patch, patch)
-        self.tokens = nn.Parameter(torch.randn(n_special, 1, 8))
-        layer = nn.TransformerEncoderLayer(8, 2, 16, batch_first=batch_first)
+        self.cls_token = nn.Parameter(torch.randn(1, 1, 8))
+        layer = nn.TransformerEncoderLayer(8, 2, 16)
         self.encoder = nn.TransformerEncoder(layer, 2, enable_nested_tensor=False)
-        self.batch_first = batch_first
 
     def forward(self, x):
         patches = self.embed(x).flatten(2).permute(2, 0, 1)
-        tokens = torch.cat([self.tokens.expand(-1, len(x), -1), patches])
-        return self.encoder(tokens.transpose(0, 1) if self.batch_first else tokens)
+        tokens = torch.cat([self.cls_token.expand(-1, len(x), -1), patches])
+        return self.encoder(tokens)
 
 
 def activations(module, pictures, **options):
@@ -193,11 +192,37 @@ def test_a_class_token_that_is_not_there_is_refused(pictures, construct):
         activations(construct(), pictures, pool="cls")
 
 
+def test_tokens_that_are_no_square_and_channels_before_positions(pictures):
+    module = TokensFirst((8, 16))
+    whole, means = (
+        activations(module, pictures, pool=x)["encoder.layers.1"] for x in ("none", "mean")
+    )
+    np.testing.assert_allclose(means, whole[:, 1:].mean(axis=1), atol=1e-6)
+
+    rows = nn.Sequential(nn.Flatten(1, 2), nn.Conv1d(96, 24, 2, 2), nn.ReLU())
+    whole, means = (activations(rows, pictures, pool=x)["2"] for x in ("none", "mean"))
+    np.testing.assert_allclose(means, whole.mean(axis=2), atol=1e-6)
+
+
+def test_a_class_token_that_cannot_be_located_is_never_averaged_in(pictures):
+    class Mixed(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.embed, self.cls_token = nn.Conv2d(3, 8, 8, 8), nn.Parameter(torch.ones(8))
+
+        def forward(self, x):
+            patches = self.embed(x).flatten(2).transpose(1, 2)
+            return torch.cat([patches[:, :1] + self.cls_token, patches], dim=1)
+
+    with pytest.raises(InputError, match="which tokens are patches"):
+        activations(Mixed(), pictures, pool="mean", layers="output")
+
+
 def test_outputs_without_an_axis_of_images_are_named():
     module = timm.create_model("swin_tiny_patch4_window7_224", embed_dim=24, depths=(1, 1, 1, 1))
     everything = run_layers(module, layers="**")
     assert "layers.0.blocks.0.mlp" in [x.name for x in everything.models[0].layers]
-    assert "left out: layers.0.blocks.0.attn" in everything.notes[0]
+    assert "left out: layers.0.blocks.0.attn" in everything.methods()
     with pytest.raises(InputError, match="no axis has one entry for each image"):
         run_layers(module, layers="layers.0.blocks.0.attn")
 

@@ -11,7 +11,7 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.torch import load_file, save_file
 
-from neurocomp import InputError, run_features, run_layers, run_rsa
+from neurocomp import InputError, Network, run_features, run_layers, run_rsa
 from neurocomp.networks import zoo
 from tests.networks.test_architectures import TINY
 
@@ -118,6 +118,25 @@ def test_a_processor_that_gives_bgr_is_followed(saved, pictures):
     np.testing.assert_allclose(outputs(f"hf:{folder}", images), expected, atol=1e-4)
 
 
+def test_a_folder_without_a_processor_needs_its_normalisation(tmp_path, pictures):
+    model = transformers.ViTForImageClassification(transformers.ViTConfig(**TINY)).eval()
+    model.save_pretrained(tmp_path)
+    with pytest.raises(InputError, match="no image processor"):
+        run_layers(f"hf:{tmp_path}")
+    with pytest.raises(InputError, match="Give it as hf:"):
+        run_layers(tmp_path)
+    spec, network = f"hf:{tmp_path} mean=0.5 std=0.5", Network(model, 64, [0.5] * 3, [0.5] * 3)
+    np.testing.assert_allclose(outputs(spec, pictures), outputs(network, pictures), atol=1e-6)
+    torch.save(model.vit.state_dict(), tmp_path / "backbone.pt")
+    assert outputs(spec, pictures, weights=tmp_path / "backbone.pt").shape == (14, 16)
+
+
+def test_a_processor_that_gives_patches_is_refused(saved):
+    folder = saved(transformers.ViTModel(transformers.ViTConfig(**TINY)), "Siglip2ImageProcessor")
+    with pytest.raises(InputError, match="gives patches"):
+        run_layers(f"hf:{folder}")
+
+
 def test_what_cannot_be_trusted_is_refused(saved, tmp_path):
     folder = saved(transformers.ViTModel(transformers.ViTConfig(**TINY)))
     weights = load_file(folder / "model.safetensors")
@@ -141,8 +160,8 @@ def test_what_cannot_be_trusted_is_refused(saved, tmp_path):
 
 
 def test_open_clip_gives_its_image_embedding(pictures, tmp_path):
-    vision = {"image_size": 32, "layers": 3, "width": 16, "head_width": 8, "patch_size": 8}
-    text = {"context_length": 4, "vocab_size": 50, "width": 8, "heads": 2, "layers": 1}
+    vision = {"image_size": 32, "layers": 3, "width": 8, "head_width": 4, "patch_size": 8}
+    text = {"context_length": 4, "vocab_size": 50, "width": 8, "heads": 2, "layers": 3}
     config = {"embed_dim": 6, "vision_cfg": vision, "text_cfg": text}
     (tmp_path / "ViT-Tiny.json").write_text(json.dumps(config))
     open_clip.add_model_config(tmp_path / "ViT-Tiny.json")
@@ -155,7 +174,7 @@ def test_open_clip_gives_its_image_embedding(pictures, tmp_path):
     np.testing.assert_allclose(found, expected, atol=1e-5)
     np.testing.assert_allclose(outputs(model, pictures), expected, atol=1e-5)
     [listed] = run_layers("untrained:open_clip:ViT-Tiny", pool="cls").models
-    assert [x.shape for x in listed.layers] == [(16,)] * 3
+    assert [x.shape for x in listed.layers] == [(8,)] * 3
 
 
 def test_open_clips_tags_are_part_of_the_name_and_bring_their_activation(monkeypatch):

@@ -2,7 +2,9 @@
 
 import argparse
 import os
+from collections import defaultdict
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -58,6 +60,15 @@ WRAPPINGS = {
         "state_dict": prefixed("net.", x) | {"loss.weight": torch.ones(7)},
         "optimizer_states": [{"state": {0: {"momentum_buffer": torch.ones(3)}}}],
     },
+    "values.pt": lambda x: {
+        "model": x,
+        "best": np.float64(0.7),
+        "random": np.random.default_rng(0).random(3),
+        "history": defaultdict(list, loss=[1.0]),
+        "settings": SimpleNamespace(folder=Path("runs"), epochs=range(3)),
+        "version": torch.__version__,
+    },
+    "inner.pt": lambda x: {k.replace("layer1.", "layer1.module."): v for k, v in x.items()},
     "twice.pt": lambda x: {"state_dict": x, "best": x},
     "old.pt": lambda x: {k: v for k, v in x.items() if "num_batches" not in k},
 }
@@ -83,6 +94,43 @@ def test_a_backbone_without_its_classifier_gives_no_random_outputs(pictures):
     assert "no classifier, so fc was left out" in methods and "not used: fc, projector" in methods
 
 
+def test_numbered_parts_and_what_lies_beside_them(pictures):
+    backbone = nn.Sequential(*[*(module := trained(num_classes=0)).children()][:-1])
+    torch.save(
+        nn.ModuleDict({"backbone": backbone, "projector": nn.Linear(2, 2)}).state_dict(), "a.pt"
+    )
+    np.testing.assert_equal(outputs(MODEL, pictures, weights="a.pt"), outputs(module, pictures))
+    assert "not used: projector" in str(run_features(MODEL, weights="a.pt", images=pictures))
+
+
+def test_both_classifiers_of_a_distilled_network_may_be_absent(pictures):
+    small = {"img_size": 32, "depth": 2}
+    module = trained(name="deit_tiny_distilled_patch16_224", num_classes=0, **small)
+    torch.save(module.state_dict(), "a.pt")
+    full = trained(2, "deit_tiny_distilled_patch16_224", **small)
+    found = outputs(full, pictures, weights="a.pt", layers="output")
+    np.testing.assert_equal(found, outputs(module, pictures, layers="output"))
+
+
+def test_a_network_that_may_rescale_its_input_needs_its_normalisation():
+    Path("mine.pt").touch()
+    with pytest.raises(InputError, match=r"mean=0\.5 std=0\.5"):
+        run_layers("torchvision:googlenet", weights="mine.pt")
+
+
+@pytest.mark.parametrize(("first", "second"), [("model.", "ema.model."), ("", "ema.")])
+def test_each_set_can_be_picked_as_the_error_names_it(pictures, first, second):
+    torch.save(
+        prefixed(first, trained(1).state_dict()) | prefixed(second, trained(2).state_dict()), "w.pt"
+    )
+    with pytest.raises(InputError, match="Pick one") as error:
+        outputs(MODEL, pictures, weights="w.pt")
+    for seed, choice in enumerate(str(error.value).split("Pick one: ")[1][:-1].split(", "), 1):
+        np.testing.assert_equal(
+            outputs(MODEL, pictures, weights=choice), outputs(trained(seed), pictures)
+        )
+
+
 def test_one_of_several_sets_must_be_picked(pictures):
     torch.save({"model": trained(1).state_dict(), "model_ema": trained(2).state_dict()}, "two.pt")
     with pytest.raises(InputError, match=r"Pick one: two.pt:model, two.pt:model_ema"):
@@ -101,6 +149,7 @@ def test_one_of_several_sets_must_be_picked(pictures):
         ),
         (lambda x: {k: v for k, v in x.items() if "running" not in k}, "lacks .*running_mean"),
         (lambda x: x | {"layer1.1.conv1.weight": torch.ones(2)}, "layer1.1.conv1.weight, which"),
+        (lambda x: x | {"bn0.weight": torch.ones(3)}, "bn0.weight, which the model lacks"),
         (lambda x: x | {"bn1.bias": torch.ones(2)}, r"bn1.bias is \(2,\), not"),
         (lambda x: x | {"bn1.bias": x["bn1.bias"] * torch.nan}, "holds NaN"),
         (lambda x: {"other": torch.ones(2)}, "None of its keys"),

@@ -7,7 +7,7 @@ import numpy as np
 
 from neurocomp.report.blocks import Block, Heading, Notes, Table, number
 from neurocomp.report.cka import plot_cka, title_of
-from neurocomp.report.methods import on_networks, paragraph
+from neurocomp.report.methods import model_notes, on_networks, paragraph
 from neurocomp.report.result import Figures, Result, Tables, output_files
 
 
@@ -38,7 +38,13 @@ class CKAResult(Result):
         return [
             Heading(f"{title_of(self)}\n"),
             Table([f"Layer of {self.a}", closest, "CKA"], rows, left=(0, 1)),
-            Notes(["--out and --json give every pair of layers.", *self.caveats]),
+            Notes(
+                [
+                    "--out and --json give every pair of layers.",
+                    *model_notes(self.provenance),
+                    *self.caveats,
+                ]
+            ),
         ]
 
     def tables(self) -> Tables:

@@ -10,7 +10,7 @@ from neurocomp.errors import listing
 from neurocomp.formats.arrays.hdf5 import write_rdms
 from neurocomp.labelled.rdms import RDMs
 from neurocomp.report.blocks import Block, Heading, Notes, Table
-from neurocomp.report.methods import counted, on_centering, on_networks, paragraph
+from neurocomp.report.methods import counted, model_notes, on_centering, on_networks, paragraph
 from neurocomp.report.result import Result, Tables
 from neurocomp.version import __version__
 
@@ -41,7 +41,11 @@ class FeaturesResult(Result):
     FILES = ("layers.csv",)
 
     def show(self) -> list[Block]:
-        lines = [f"Image order: {listing(self.images, 6)}.", *self.caveats]
+        lines = [
+            f"Image order: {listing(self.images, 6)}.",
+            *model_notes(self.provenance),
+            *self.caveats,
+        ]
         if self.file is None:
             lines.append("Add --out DIR to save them.")
         what = f"{self.rdms.distance} RDMs" if self.rdms else "activations"

@@ -22,4 +22,6 @@ class Fetched(Result):
                 Indented(path) for path in paths or ["it comes with, or is kept by, its library"]
             ]
         advice = [f"On the offline machine, set NEUROCOMP_DATA to a copy of {self.folder}"]
+        if any(":" in name for name in self.files):
+            advice.append("A library keeps its own models. Copy $HF_HOME or $TORCH_HOME too.")
         return [*parts, Notes(advice if self.folder else [])]

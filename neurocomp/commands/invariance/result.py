@@ -7,7 +7,7 @@ import numpy as np
 
 from neurocomp.invariance.profiles import LayerInvariance, Profile
 from neurocomp.report.blocks import Block, Heading, Notes, Table, number
-from neurocomp.report.methods import THESIS, and_list, on_networks, paragraph
+from neurocomp.report.methods import THESIS, and_list, model_notes, on_networks, paragraph
 from neurocomp.report.result import Figures, Result, Tables, output_files
 
 
@@ -40,7 +40,10 @@ class InvarianceResult(Result):
             lines.append(f"τ_A is each layer's with {self.against}.")
         if self.has_centered_scores:
             lines.append("Centred: τ_A with each unit's mean over images removed.")
-        return [*parts[1:], Notes([*lines, *self.notes, *self.caveats])]
+        return [
+            *parts[1:],
+            Notes([*lines, *self.notes, *model_notes(self.provenance), *self.caveats]),
+        ]
 
     def tables(self) -> Tables:
         keys = ["model", "transformation", "layer"]

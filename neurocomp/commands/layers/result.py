@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from neurocomp.report.blocks import Block, Heading, Notes, Table
-from neurocomp.report.methods import counted, on_networks
+from neurocomp.report.methods import counted, model_notes, on_networks
 from neurocomp.report.result import Result, Tables
 
 
@@ -46,7 +46,7 @@ class LayersResult(Result):
                 Table(["Layer", "Shape", "Units", "Axes"], rows, left=(0, 3)),
                 "",
             ]
-        return [*parts[:-1], Notes(self.notes)]
+        return [*parts[:-1], Notes([*model_notes(self.provenance), *self.notes])]
 
     def tables(self) -> Tables:
         rows = ([model.name, *layer.row()] for model in self.models for layer in model.layers)

@@ -31,7 +31,6 @@ def run(options: LayersOptions, out: ResultFolder | None) -> LayersResult:
             for layer, shape in extraction.shapes.items()
         ]
         listed.append(ListedModel(name, extraction.input_size, layers))
-        notes += [f"{name}: {note}" for note in extraction.notes]
         extractions[name] = extraction
     if not options.patterns and any(x.input_size for x in listed):
         notes.append("To list every module that can be read, add --layers '**'.")

@@ -13,6 +13,7 @@ from neurocomp.report.methods import (
     THESIS,
     and_list,
     counted,
+    model_notes,
     on_brain_distances,
     on_centering,
     on_networks,
@@ -106,7 +107,14 @@ class RSAResult(Evaluation, Result):
             for x in self.models
             if x.seed_scores[1:]
         ]
-        lines = [_generalisation(self), *others.notes(), *seeds, *self.notes, *self.caveats]
+        lines = [
+            _generalisation(self),
+            *others.notes(),
+            *seeds,
+            *self.notes,
+            *model_notes(self.provenance),
+            *self.caveats,
+        ]
         return [*parts, Notes(lines)]
 
     def tables(self) -> Tables:

@@ -12,6 +12,7 @@ from neurocomp.labelled.grids import Voxels
 from neurocomp.report.blocks import Block, Heading, Notes, Table, number
 from neurocomp.report.methods import (
     and_list,
+    model_notes,
     on_brain_distances,
     on_centering,
     on_networks,
@@ -68,7 +69,7 @@ class SearchlightResult(Result):
             Heading(f"{self.n_spheres:,} spheres of {self.radius:g} mm"),
             how,
             Table(["Model", "Layer", "Median", "Peak", "At (mm)"], rows, left=(0, 1)),
-            Notes([scope, *self.notes, *self.caveats]),
+            Notes([scope, *self.notes, *model_notes(self.provenance), *self.caveats]),
         ]
 
     def tables(self) -> Tables:

@@ -13,6 +13,7 @@ from neurocomp.report.methods import (
     THESIS,
     and_list,
     counted,
+    model_notes,
     on_centering,
     on_networks,
     paragraph,
@@ -78,7 +79,10 @@ class SweepResult(Result):
             parts += ["", Table(["Run", "Top-1", "Top-5", "Hours"], rows)]
         if self.failures:
             parts += ["", Table(["FAILED", "Why"], self.failures.items(), left=(0, 1))]
-        return [*parts[1:], Notes([*lines, *self.notes, *self.caveats])]
+        return [
+            *parts[1:],
+            Notes([*lines, *self.notes, *model_notes(self.provenance), *self.caveats]),
+        ]
 
     def tables(self) -> Tables:
         if self.leaderboards:
