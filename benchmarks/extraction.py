@@ -24,8 +24,7 @@ MODELS = {
     "DINOv2-S": "hf:facebook/dinov2-small",
     "ConvNeXt-T": "untrained:timm:convnext_tiny",
 }
-BATCH_SIZES = (4, 8, 32)
-SAMPLE = 96  # The limit is proportional to the images, so it is measured on this many.
+BATCH_SIZES = (2, 4, 8, 32)
 
 
 def write_images(folder, n):
@@ -37,17 +36,23 @@ def write_images(folder, n):
         crop.resize((500, 375)).save(Path(folder) / f"{k}.jpg")
 
 
-def forward_pass(name):
-    """The seconds an image of the library's own model, at the best of three batch sizes."""
+def forward_pass(name, n):
+    """The seconds of the library's own model for n images, at the best of some batch sizes."""
     import torch
 
     from neurocomp.networks.zoo import resolve
 
-    module, x = resolve(name, None, 0).build().module.eval(), torch.randn(SAMPLE, 3, 224, 224)
+    module, x = resolve(name, None, 0).build().module.eval(), torch.randn(32, 3, 224, 224)
+
+    def seconds(n, size):
+        start = time.perf_counter()
+        for done in range(0, n, size):
+            module(x[: min(size, n - done)])
+        return time.perf_counter() - start
+
     with torch.inference_mode():
         module(x[:4])
-        runs = (lambda n=n: [module(batch) for batch in x.split(n)] for n in BATCH_SIZES)
-        return min(timed(run, 1)[0] for run in runs) / SAMPLE
+        return seconds(n, min(BATCH_SIZES, key=lambda size: seconds(32, size)))
 
 
 def gram_products(n, n_units):
@@ -67,12 +72,17 @@ def ours(name, folder):
 if __name__ == "__main__":
     neurocomp.run_features("pixels", cache=False)  # numba compiles once an installation.
     for title, name in MODELS.items():
-        an_image, _ = in_new_process(forward_pass, name=name)
         for n in [*map(int, sys.argv[1:])] or (92, 1000):
+            runs = []
             with tempfile.TemporaryDirectory() as folder:
                 write_images(folder, n)
-                (seconds, n_units), peak = in_new_process(ours, name=name, folder=folder)
-            forward, gram = n * an_image, gram_products(n, n_units)
+                for _ in range(
+                    3 if n < 500 else 1
+                ):  # They take turns, as a machine's speed drifts.
+                    forward, _ = in_new_process(forward_pass, name=name, n=n)
+                    (seconds, n_units), peak = in_new_process(ours, name=name, folder=folder)
+                    runs.append((forward, seconds))
+            (forward, seconds), gram = np.median(runs, axis=0), gram_products(n, n_units)
             parts = f"forward {duration(forward)}, products {duration(gram)}"
             remark = f"{seconds / (forward + gram):.2f} of the limit; {parts}; peak {peak:.1f} GB"
             report(f"{title}, {n:,} images", seconds, forward + gram, remark)

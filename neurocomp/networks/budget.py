@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from neurocomp.errors import InputError
 from neurocomp.options.models import Settings
+from neurocomp.stats.threads import n_cores
 from neurocomp.storage.memory import free_memory
 
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ _LIBRARIES = 0.95 * GB  # Python, torch, timm and numba, once they have run
 _LIVE_TENSORS = 8  # a batch's peak, with what the allocator holds back, in its largest tensors
 _CPU_TENSOR = 16e6  # bytes; beyond this, every tensor is fresh pages and out of the CPU's cache
 _CPU_BATCH = range(4, 49)  # fewer images do not repay reading the weights
+_BYTES_A_CORE = 4e6  # of a lone layer's largest tensor, so that it stays in the cores' caches
 _GPU_BATCH = 64
 
 
@@ -56,7 +58,10 @@ class Budget:
         """Choose how many images pass at once through the part of the network with `layers`."""
         size = max(layer.largest for layer in layers) * self.runner.dtype.itemsize
         if self.runner.device.type == "cpu":
-            best = min(max(int(_CPU_TENSOR / size), _CPU_BATCH.start), _CPU_BATCH.stop - 1)
+            best = max(int(_CPU_TENSOR / size), _CPU_BATCH.start)
+            if len(layers) < len(self.runner.layers):  # Each layer has a pass of its own.
+                best = int(min(_CPU_TENSOR, _BYTES_A_CORE * n_cores()) / size)
+            best = min(best, _CPU_BATCH.stop - 1)
             fits = self.working / (_LIVE_TENSORS * size)
         else:  # only the copy of an output is in main memory
             best, fits = _GPU_BATCH, self.working / (2 * size)

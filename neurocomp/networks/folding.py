@@ -18,7 +18,8 @@ _PAIRS = {
     "transformers.models.resnet.modeling_resnet": _NAMED,
     "transformers.models.regnet.modeling_regnet": _NAMED,
 }
-_LIBRARIES = ("torch.", "torchvision.", "timm.", "neurocomp.", "transformers.activations", *_PAIRS)
+_TUNABLE = ("torch.", "torchvision.", "timm.", "neurocomp.", "transformers.activations", *_PAIRS)
+_LIBRARIES = (*_TUNABLE, "transformers.", "open_clip.")
 
 
 def fold_batch_norm(network: nn.Module, keep: Collection[nn.Module], dtype: torch.dtype) -> None:
@@ -63,6 +64,11 @@ def _consecutive(parent: nn.Module) -> list[tuple[str, str]]:
     return _PAIRS.get(type(parent).__module__, [])
 
 
-def is_library_code(network: nn.Module) -> bool:
+def is_tunable(network: nn.Module) -> bool:
     """Whether every part comes from code that we know to allow folding and any memory layout."""
+    return all(type(module).__module__.startswith(_TUNABLE) for module in network.modules())
+
+
+def is_library_code(network: nn.Module) -> bool:
+    """Whether every part comes from a library, whose modules keep nothing from call to call."""
     return all(type(module).__module__.startswith(_LIBRARIES) for module in network.modules())

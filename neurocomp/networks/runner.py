@@ -12,7 +12,7 @@ from neurocomp.errors import InputError, about, is_out_of_memory, listing
 from neurocomp.labelled.images import Images
 from neurocomp.networks import layers as naming
 from neurocomp.networks.devices import exact_arithmetic, pick_device
-from neurocomp.networks.folding import fold_batch_norm, is_library_code
+from neurocomp.networks.folding import fold_batch_norm, is_library_code, is_tunable
 from neurocomp.networks.network import Network
 from neurocomp.networks.patterns import matching
 from neurocomp.networks.tracing import Finished, Layer, is_bypassed, trace, watching
@@ -29,7 +29,7 @@ class Runner:
     """A network on its device, ready to give the outputs of the layers that `settings` names.
 
     It takes over `network`, and alters it. `layers` lists the chosen layers in the order in which
-    they run, and `is_chain` says whether each one's only input is the output of the one before.
+    they run, and `is_chain` says whether each one follows from the output of the one before alone.
     `shapes` gives each layer's shape for one image, after pooling.
     """
 
@@ -52,7 +52,7 @@ class Runner:
         self.modules = {name: everything[name] for name in names if name in everything}
         del everything  # so that folding frees each weight as it goes
 
-        familiar = is_library_code(module)
+        familiar = is_tunable(module)
         if familiar:  # other code may call `view`, or reach into a Sequential
             fold_batch_norm(module, set(self.modules.values()), self.dtype)
         _move(module, self.device, self.dtype)
@@ -69,8 +69,8 @@ class Runner:
         if not (stems or familiar) and naming.hides_rectifiers(module, calls):
             self.modules = {k: module.get_submodule(k) for k in naming.weighted_modules(module)}
             self.layers = self._find_layers(())
-        is_linked = all(b.follows == a.name for a, b in pairwise(self.layers))
-        self.is_chain = familiar and is_linked and self.pool == "none"
+        is_linked = all(a.leads_to(b) for a, b in pairwise(self.layers))
+        self.is_chain = is_library_code(module) and is_linked and self.pool == "none"
         self.shapes = {}
         for layer in self.layers:
             with about(f"layer {layer.name}"):
@@ -119,8 +119,9 @@ class Runner:
 
     def advance(self, layer: Layer, x: torch.Tensor) -> torch.Tensor:
         """Compute a layer's output from `x`, that of the layer before. It needs `is_chain`."""
+        assert layer.route
         with exact_arithmetic(self.device):
-            return self.modules[layer.module](x.to(self.device))
+            return layer.route.follow(x.to(self.device))
 
     def fingerprint(self) -> str:
         """Hash all that decides the features: the weights, the attributes and the code.

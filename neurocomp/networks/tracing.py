@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import nn
-from torch.utils.weak import WeakTensorKeyDictionary
 
 from neurocomp.labelled.layouts import Layout
 from neurocomp.networks.axes import AxisEvidence
+from neurocomp.networks.lineage import Lineage, Route
 
 type Noise = Callable[[int], torch.Tensor]
 """Makes a network's input for so many images of noise."""
@@ -28,7 +28,7 @@ class Layer:
     name: str
     shape: tuple[int, ...]  # for one image
     largest: int  # values an image in the largest tensor since the layer before
-    follows: str | None  # the layer whose output, never altered in place, is its only input
+    route: Route | None  # from an earlier layer, if that one's output is all that it needs
     image_axis: int | None  # of its output; None if no axis has one entry for each image
     layout: Layout
 
@@ -36,6 +36,11 @@ class Layer:
     def module(self) -> str:
         """The name of the module, without the number of the call."""
         return self.name.partition("#")[0]
+
+    def leads_to(self, other: Layer) -> bool:
+        """Whether `other` can be computed from this layer's output alone, as (images, ...)."""
+        is_next = other.route is not None and other.route.source == self.name
+        return is_next and self.image_axis == other.image_axis == 0
 
     def per_image(self, output: torch.Tensor, n_images: int) -> torch.Tensor:
         """Arrange an output as (images, *shape), even if a `squeeze` took a lone image's axis."""
@@ -50,7 +55,7 @@ class _Call(NamedTuple):
     name: str
     shape: tuple[int, ...]  # of the whole batch's output
     largest: int
-    follows: str | None
+    route: Route | None
 
 
 @contextmanager
@@ -90,12 +95,12 @@ def trace(network: nn.Module, modules: Mapping[str, nn.Module], noise: Noise) ->
         with watching(modules, lambda name, output: with_three.update({name: (*output.shape,)})):
             network(noise(3))
     layers = []
-    for name, shape, largest, follows in calls:
+    for name, shape, largest, route in calls:
         grown = [(*shape[:k], 3, *shape[k + 1 :]) if n == 2 else None for k, n in enumerate(shape)]
         axis = grown.index(with_three[name]) if with_three[name] in grown else None
         shape = tuple(n for k, n in enumerate(shape) if k != axis)
         layout = evidence.layout(modules[name.partition("#")[0]], shape)
-        layers.append(Layer(name, shape, largest, follows if axis == 0 else None, axis, layout))
+        layers.append(Layer(name, shape, largest, route, axis, layout))
     return layers
 
 
@@ -125,38 +130,28 @@ def _calls(
 ) -> list[_Call]:
     """Pass the batch `x` through the network, and show `evidence` every module's call."""
     calls: list[_Call] = []
-    made_by = WeakTensorKeyDictionary()  # tensor -> layer, and the tensor's count of changes then
-    fed_by: dict[nn.Module, tuple[str, torch.Tensor, int] | None] = {}
-    largest = x[0].numel()
+    lineage, largest = Lineage(), x[0].numel()
 
     def on_call(module: nn.Module, inputs: tuple[Any, ...], keywords: dict[str, Any]) -> None:
         if (first := _first_tensor([inputs, keywords])) is not None:
             evidence.note_input(first)
-        if module in chosen:
-            is_alone = len(inputs) == 1 and isinstance(inputs[0], torch.Tensor) and not keywords
-            name, version = made_by.get(first, (None, 0)) if is_alone else (None, 0)
-            fed_by[module] = (name, inputs[0], version) if name else None
+        lineage.note_call(module, inputs, keywords)
 
     def on_return(module: nn.Module, inputs: Any, output: Any) -> None:
         nonlocal largest
         if isinstance(output, torch.Tensor):
             largest = max(largest, output.numel() // len(x))
-        elif module in fed_by:  # it returns more than a tensor, so it cannot stand in a chain
-            fed_by[module] = None
         if (first := _first_tensor(output)) is not None:
             evidence.note_output(module, first)
+        lineage.note_return(output)
 
     def receive(name: str, output: torch.Tensor) -> None:
         nonlocal largest
         size = output.numel() // len(x)
-        feed = fed_by.pop(modules[name.partition("#")[0]], None)
-        source, given, version = feed or (None, output, -1)
-        follows = source if given._version == version else None
-        calls.append(_Call(name, tuple(output.shape), max(largest, size), follows))
-        made_by[output] = name, output._version
+        route = lineage.note_layer(name, output)
+        calls.append(_Call(name, tuple(output.shape), max(largest, size), route))
         largest = size
 
-    chosen = set(modules.values())
     with ExitStack() as hooks:
         for module in network.modules():
             hooks.enter_context(module.register_forward_pre_hook(on_call, with_kwargs=True))

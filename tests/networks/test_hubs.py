@@ -10,6 +10,7 @@ import transformers
 from huggingface_hub import hf_hub_download
 from PIL import Image
 from safetensors.torch import load_file, save_file
+from scipy.spatial.distance import pdist
 
 from neurocomp import InputError, Network, run_features, run_layers, run_rsa
 from neurocomp.networks import zoo
@@ -92,6 +93,13 @@ def test_clip_gives_its_image_embedding(saved, pictures):
     np.testing.assert_allclose(outputs(f"hf:{folder}", images), expected, atol=1e-4)
     [listed] = run_layers(f"hf:{folder}", input_size=96).models
     assert listed.name == "hf:mine" and [x.shape for x in listed.layers] == [(37, 16)] * 3
+
+
+def test_rdms_taken_layer_by_layer_equal_those_of_one_pass(saved, pictures):
+    name = f"hf:{saved(transformers.Dinov2Model(transformers.Dinov2Config(**TINY)))}"
+    whole = run_features(name, images=pictures, export="activations").activations
+    expected = [pdist(x.reshape(14, -1).astype(float), "correlation") for x in whole.values()]
+    np.testing.assert_allclose(run_features(name, images=pictures).rdms.values, expected, rtol=1e-4)
 
 
 def test_a_language_model_gives_its_vision_tower(saved, pictures):

@@ -106,6 +106,11 @@ FAMILIES = {
         "encoder.layers.encoder_layer_0",
     ),
     "torchvision MobileNet": (torchvision.models.mobilenet_v3_small, 11, "features.1"),
+    "Swin": (
+        lambda: timm.create_model("swin_tiny_patch4_window7_224", img_size=32, embed_dim=24),
+        12,
+        "layers.0.blocks.0",
+    ),
     "ConvNeXt": (lambda: timm.create_model("convnext_atto"), 12, "stages.0.blocks.0"),
     "MobileNet": (lambda: timm.create_model("mobilenetv3_small_050"), 11, "blocks.0.0"),
 }
