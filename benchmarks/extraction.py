@@ -3,10 +3,13 @@
 python -m benchmarks.extraction [N_IMAGES ...]
 
 That limit is the network's bare forward pass, on batches that are in memory already, plus one Gram
-product for each layer. Our time also covers loading the weights and decoding the images.
+product for each layer. Our time also covers loading the weights and decoding the images,
+but not importing the libraries.
 """
 
 import math
+import os
+import subprocess
 import sys
 import tempfile
 import time
@@ -16,8 +19,8 @@ import numpy as np
 from PIL import Image
 
 import neurocomp
+from benchmarks import features
 from benchmarks.common import duration, in_new_process, report, timed
-from benchmarks.features import stimuli
 
 MODELS = {
     "WRN-50-2": "wrn_heavier",
@@ -29,7 +32,7 @@ BATCH_SIZES = (2, 4, 8, 32)
 
 def write_images(folder, n):
     """JPEGs of 500 × 375 px, the usual size in ImageNet, cut from the 92 stimuli."""
-    rng, pictures = np.random.default_rng(0), stimuli()
+    rng, pictures = np.random.default_rng(0), features.stimuli()
     for k in range(n):
         top, left = rng.integers(40, size=2)
         crop = Image.fromarray(pictures[k % 92, top : top + 100, left : left + 133])
@@ -62,15 +65,41 @@ def gram_products(n, n_units):
 
 
 def ours(name, folder):
-    neurocomp.run_layers(name)  # This imports the libraries.
+    neurocomp.run_layers(name)  # These import the libraries, numba among them.
+    neurocomp.run_features("pixels", input_size=8, cache=False)
     start = time.perf_counter()
     result = neurocomp.run_features(name, images=folder, device="cpu", cache=False)
     assert np.isfinite(result.rdms.values).all()
     return time.perf_counter() - start, sum(math.prod(x.shape) for x in result.layers)
 
 
+def thingsvision():
+    """The same job in thingsvision's own environment. Its seconds leave out the imports."""
+    with tempfile.TemporaryDirectory() as folder:
+        neurocomp.run_fetch("kriegeskorte92", export="images", out=folder)
+        script = Path(__file__).with_name("with_thingsvision.py")
+        command = [
+            os.environ["THINGSVISION_PYTHON"],
+            script,
+            f"{folder}/kriegeskorte92/images",
+            folder,
+        ]
+        subprocess.run(command, check=True, capture_output=True)
+        with np.load(f"{folder}/result.npz") as result:
+            return float(result["seconds"]), result["rdms"]
+
+
+def against_thingsvision():
+    runs = [(in_new_process(features.ours)[0], thingsvision()) for _ in range(3)]
+    (_, our_rdms), (_, their_rdms) = runs[0]
+    assert (error := np.abs(our_rdms - their_rdms).max()) < 1e-3
+    seconds = np.median([[a[0], b[0]] for a, b in runs], axis=0)
+    report("WRN-50-2, the 92 stimuli, against thingsvision", *seconds, f"RDMs within {error:.0e}")
+
+
 if __name__ == "__main__":
-    neurocomp.run_features("pixels", cache=False)  # numba compiles once an installation.
+    if "THINGSVISION_PYTHON" in os.environ:
+        against_thingsvision()
     for title, name in MODELS.items():
         for n in [*map(int, sys.argv[1:])] or (92, 1000):
             runs = []

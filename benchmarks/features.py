@@ -4,8 +4,6 @@ Each job runs in a process of its own, so that its peak memory is its own. The t
 the weights, but not importing the libraries.
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -48,22 +46,6 @@ def peer():
     return time.perf_counter() - start, np.concatenate([rdm.dissimilarities for rdm in rdms])
 
 
-def thingsvision():
-    """The same job in thingsvision's own environment. Its seconds leave out the imports."""
-    with tempfile.TemporaryDirectory() as folder:
-        neurocomp.run_fetch("kriegeskorte92", export="images", out=folder)
-        script = Path(__file__).with_name("with_thingsvision.py")
-        command = [
-            os.environ["THINGSVISION_PYTHON"],
-            script,
-            f"{folder}/kriegeskorte92/images",
-            folder,
-        ]
-        subprocess.run(command, check=True, capture_output=True)
-        with np.load(f"{folder}/result.npz") as result:
-            return float(result["seconds"]), result["rdms"]
-
-
 def ours(images=None, **options):
     import timm  # noqa: F401
 
@@ -77,8 +59,6 @@ def usual_size():
     neurocomp.run_fetch("wrn_heavier")
     neurocomp.run_features("pixels", cache=False)  # numba compiles once an installation
     jobs = {"peer": (peer, {}), "fp32": (ours, {}), "bf16": (ours, {"precision": "bf16"})}
-    if "THINGSVISION_PYTHON" in os.environ:
-        jobs["thingsvision"] = thingsvision, {}
     runs = {name: [] for name in jobs}
     for _ in range(3):
         for name, (job, options) in jobs.items():
@@ -94,11 +74,6 @@ def usual_size():
             seconds["peer"],
             f"peak {peak[name]:.2f} GB against {peak['peer']:.2f} GB; RDMs within {error:.0e}",
         )
-    if "thingsvision" in jobs:
-        error = np.abs(runs["fp32"][0][0][1] - runs["thingsvision"][0][0][1]).max()
-        assert error < 1e-3
-        remark = f"RDMs within {error:.0e}"
-        report("fp32, against thingsvision", seconds["fp32"], seconds["thingsvision"], remark)
 
 
 def ten_times():

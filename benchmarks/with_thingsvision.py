@@ -1,6 +1,6 @@
 """thingsvision's way from a folder of images to the 16 layer RDMs of wrn_heavier.
 
-thingsvision needs Python 3.11 and torch 2.0, so `benchmarks.features` runs this file in the
+thingsvision needs Python 3.11 and torch 2.0, so `benchmarks.extraction` runs this file in the
 environment that $THINGSVISION_PYTHON names: python with_thingsvision.py IMAGES OUT
 """
 

@@ -134,8 +134,11 @@ def _titles(files: Sequence[Source]) -> dict[Source, str]:
     titles = {}
     for file, own in zip(files, folders, strict=True):
         twins = [parts for x, parts in zip(files, folders, strict=True) if x.title == file.title]
-        telling = (x for k, x in enumerate(own) if any(y[k : k + 1] != (x,) for y in twins))
-        titles[file] = "/".join([*[*telling][::-1], file.title])
+        words = [file.title]
+        for depth, folder in enumerate(own):
+            if len(alike := [x for x in twins if x[depth : depth + 1] == (folder,)]) < len(twins):
+                twins, words = alike, [folder, *words]
+        titles[file] = "/".join(words)
     return titles
 
 

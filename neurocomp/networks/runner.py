@@ -140,13 +140,13 @@ class Runner:
 
     def _response_to_noise(self) -> dict[str, torch.Tensor]:
         """Return each layer's output for one image. Chance and the batch must not affect it."""
-        names, x = [layer.name for layer in self.layers], self._noise()
-        first: dict[str, torch.Tensor] = {}
-        self.run(x, names, lambda name, output: first.update({name: output[0].clone()}))
+        first = {
+            x.name: x.layout.pooled(x.per_image(x.example, 2), self.pool)[0] for x in self.layers
+        }
 
         def check(name: str, output: torch.Tensor) -> None:
             before = first[name].float()
-            if (output[0].float() - before).abs().max() > 1e-3 * before.abs().max():
+            if (output[0].float().cpu() - before).abs().max() > 1e-3 * before.abs().max():
                 raise InputError(
                     f"Layer {name} is random, or depends on the other images of a batch, even in "
                     "evaluation mode. Look for F.dropout, or batch norm without running statistics."
@@ -154,7 +154,7 @@ class Runner:
 
         x = self._noise()
         x[1] *= 0.5
-        self.run(x, names, check)
+        self.run(x, first, check)
         return first
 
     def _find_layers(self, patterns: tuple[str, ...]) -> list[Layer]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
@@ -31,6 +31,7 @@ class Layer:
     route: Route | None  # from an earlier layer, if that one's output is all that it needs
     image_axis: int | None  # of its output; None if no axis has one entry for each image
     layout: Layout
+    example: torch.Tensor = field(compare=False, repr=False)  # its output for two images of noise
 
     @property
     def module(self) -> str:
@@ -53,7 +54,7 @@ class _Call(NamedTuple):
     """What one pass shows of a layer."""
 
     name: str
-    shape: tuple[int, ...]  # of the whole batch's output
+    output: torch.Tensor
     largest: int
     route: Route | None
 
@@ -90,17 +91,18 @@ def trace(network: nn.Module, modules: Mapping[str, nn.Module], noise: Noise) ->
     """
     evidence = AxisEvidence(network)
     calls = _calls(network, modules, noise(2), evidence)
-    with_three = {call.name: (3, *call.shape[1:]) for call in calls}
-    if any(call.shape[:1] != (2,) or 2 in call.shape[1:] for call in calls):
+    with_three = {call.name: (3, *call.output.shape[1:]) for call in calls}
+    if any(x.output.shape[:1] != (2,) or 2 in x.output.shape[1:] for x in calls):
         with watching(modules, lambda name, output: with_three.update({name: (*output.shape,)})):
             network(noise(3))
     layers = []
-    for name, shape, largest, route in calls:
+    for name, output, largest, route in calls:
+        shape = tuple(output.shape)
         grown = [(*shape[:k], 3, *shape[k + 1 :]) if n == 2 else None for k, n in enumerate(shape)]
         axis = grown.index(with_three[name]) if with_three[name] in grown else None
         shape = tuple(n for k, n in enumerate(shape) if k != axis)
         layout = evidence.layout(modules[name.partition("#")[0]], shape)
-        layers.append(Layer(name, shape, largest, route, axis, layout))
+        layers.append(Layer(name, shape, largest, route, axis, layout, output))
     return layers
 
 
@@ -149,7 +151,7 @@ def _calls(
         nonlocal largest
         size = output.numel() // len(x)
         route = lineage.note_layer(name, output)
-        calls.append(_Call(name, tuple(output.shape), max(largest, size), route))
+        calls.append(_Call(name, output.to("cpu", copy=True), max(largest, size), route))
         largest = size
 
     with ExitStack() as hooks:

@@ -141,11 +141,11 @@ def test_a_pooled_export_keeps_its_pooling(folder):
 
 
 def test_models_are_named_by_what_tells_them_apart():
-    for folder in ("a/seed0", "a/seed1", "b/seed0"):
+    for folder in (folders := ["a/seed0", "a/seed1", "b/seed0", "b/seed1"]):
         Path(folder).mkdir(parents=True)
         np.save(f"{folder}/f.npy", LAYERS["conv10"])
     names = [x.name for x in run_layers(features="*/*/f.npy").models]
-    assert names == ["a/seed0/f", "a/seed1/f", "b/seed0/f"]
+    assert names == [f"{folder}/f" for folder in folders]
     twice = run_layers(features=["a/seed0/f.npy pool=cls", "a/seed0/f.npy pool=mean"])
     assert [x.name for x in twice.models] == ["f (pool=cls)", "f (pool=mean)"]
 
