@@ -92,7 +92,8 @@ def thingsvision():
 def against_thingsvision():
     runs = [(in_new_process(features.ours)[0], thingsvision()) for _ in range(3)]
     (_, our_rdms), (_, their_rdms) = runs[0]
-    assert (error := np.abs(our_rdms - their_rdms).max()) < 1e-3
+    error = np.abs(our_rdms - their_rdms).max()
+    assert error < 1e-3
     seconds = np.median([[a[0], b[0]] for a, b in runs], axis=0)
     report("WRN-50-2, the 92 stimuli, against thingsvision", *seconds, f"RDMs within {error:.0e}")
 
