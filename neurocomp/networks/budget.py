@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 GB = 10**9
 _SHARE_OF_FREE = 0.6  # The default budget leaves the rest to other programs.
-_LIBRARIES = 0.95 * GB  # Python, torch, timm and numba, once they have run
+_LIBRARIES = 1.0 * GB  # Python, torch, timm and numba, once they have run
 _LIVE_TENSORS = 8  # a batch's peak, with what the allocator holds back, in its largest tensors
 _CPU_TENSOR = 16e6  # bytes; beyond this, every tensor is fresh pages and out of the CPU's cache
 _CPU_BATCH = range(4, 49)  # fewer images do not repay reading the weights
@@ -41,7 +41,7 @@ class Budget:
         The consumer of the features says how many bytes its `results` take in all, and how many
         it needs at least for its `work` on one layer.
         """
-        fixed = _LIBRARIES + runner.weight_bytes + results
+        fixed = _LIBRARIES + runner.held_bytes + results
         largest = max(layer.largest for layer in runner.layers)
         working: float = max(_LIVE_TENSORS * runner.dtype.itemsize * largest, work)
         least = fixed + working
@@ -70,5 +70,5 @@ class Budget:
 
 def _default(runner: Runner, least: float) -> float:
     """What is loaded already and most of the free memory, or more if the work needs `least`."""
-    loaded = _LIBRARIES + runner.weight_bytes
+    loaded = _LIBRARIES + runner.held_bytes
     return max(loaded + _SHARE_OF_FREE * free_memory(), least + (least - loaded) / 4)

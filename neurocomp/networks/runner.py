@@ -77,9 +77,10 @@ class Runner:
                 self.shapes[layer.name] = layer.layout.pooled_shape(layer.shape, self.pool)
 
     @property
-    def weight_bytes(self) -> int:
-        """The memory that the network's parameters take."""
-        return sum(parameter.nbytes for parameter in self.network.module.parameters())
+    def held_bytes(self) -> int:
+        """The memory that the network's parameters and each layer's example take."""
+        tensors = [*self.network.module.parameters(), *(layer.example for layer in self.layers)]
+        return sum(tensor.nbytes for tensor in tensors)
 
     def load(self, images: Images, rows: slice) -> torch.Tensor:
         """Read the images `rows` as the network's input, (rows, channels, size, size)."""

@@ -185,7 +185,11 @@ def test_paths_after_a_prefix_count_from_the_file_and_labels_are_no_paths(tmp_pa
         '[rsa]\nmodel = ["prf:./maps", "untrained:./run", "timm:a/b"]\nconditions = ["a", "b", 3]'
     )
     grid, _ = read_study(study)
-    assert grid.models == [f"prf:{tmp_path}/maps", f"untrained:{tmp_path}/run", "timm:a/b"]
+    assert [x.model for x in grid.models] == [
+        f"prf:{tmp_path}/maps",
+        f"untrained:{tmp_path}/run",
+        "timm:a/b",
+    ]
     assert grid.options.conditions == ["a", "b", 3]
     study.write_text('[rsa]\nmodel = {mine = "pixels"}')
     with pytest.raises(InputError, match="not a table"):

@@ -43,9 +43,8 @@ class Grid:
     @property
     def n_models(self) -> int:
         """The number of computed models, control models and files of RDMs."""
-        return len({*self.models, *as_list(self.options.model)}) + len(
-            as_list(self.options.model_rdms)
-        )
+        named = {*self.models, *as_list(self.options.model)}
+        return len(named) + len(as_list(self.options.model_rdms))
 
     def regions(self, notes: list[str]) -> Iterator[tuple[RSAOptions, str | None]]:
         """Each analysis's options, and its name in [rsa.brain]. `notes` gets what is skipped."""
