@@ -44,7 +44,11 @@ def read_card(path: Path) -> Card:
     """Read what a network's file says about it, without loading its weights."""
     if path.name == CHECKPOINT_FILE:
         raise InputError(f"{path} serves to resume a run. Its model is {MODEL_FILE}, beside it.")
-    header = read_header(path, [_KIND], "neurocomp train", _NAME_ARCHITECTURE)
+    try:
+        header = read_header(path, [_KIND], "neurocomp train", _NAME_ARCHITECTURE)
+    except InputError:
+        _refuse_other_files(path)
+        raise
     try:
         return msgspec.json.decode(header.get("card", ""), type=Card)
     except msgspec.DecodeError as error:
@@ -61,8 +65,6 @@ def find_networks(pattern: str) -> dict[int, Path]:
     files = [x / MODEL_FILE if x.is_dir() else x for x in paths]
     if unfinished := [x.parent for x in files if not x.is_file()]:
         raise InputError(f"{listing(unfinished)} holds no {MODEL_FILE}. Has its training finished?")
-    for file in files:
-        _refuse_other_files(file)
     cards = [*map(read_card, files)]
     settings = [card.recipe | {"seed": None, "data": card.data_sha256} for card in cards]
     first = settings[0]

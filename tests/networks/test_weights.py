@@ -14,6 +14,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from neurocomp import InputError, ModelSpec, Network, run_features, run_layers, run_rsa
+from neurocomp.datasets import catalogue
 from tests.networks.test_networks import with_learnt_statistics
 
 MODEL = "timm:test_resnet"
@@ -186,6 +187,12 @@ def test_weights_alone_ask_for_their_architecture(cli):
     assert "weights=FILE" in cli("layers", *two, status=2)
     Path("mine.pt").write_bytes(Path("mine.pt").read_bytes()[:999])
     assert "damaged" in cli("layers", "--model", MODEL, "--weights", "mine.pt", status=2)
+
+
+def test_a_trained_network_opens_whatever_lies_beside_it():
+    Path("model.safetensors").write_bytes(catalogue.trained_weights("allcnn_light").read_bytes())
+    Path("config.json").write_text("{}")
+    assert run_layers("model.safetensors").models[0].layers[0].name == "conv1"
 
 
 def test_each_file_is_a_model_and_the_cache_follows_its_content(pictures, rng):
