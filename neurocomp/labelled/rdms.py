@@ -7,7 +7,7 @@ import numpy as np
 
 from neurocomp.errors import InputError, listing
 from neurocomp.labelled.images import MAX_IMAGES
-from neurocomp.stats.pairs import condense, expand, n_items, pair_index
+from neurocomp.stats.pairs import condense, expand, n_items, pairs_among
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +64,7 @@ class RDMs:
 
     def subset(self, images: Sequence[int]) -> RDMs:
         """The same RDMs for only the images at these positions, in the order given."""
-        pairs = condense(pair_index(self.n_images)[np.ix_(images, images)])
+        pairs = pairs_among(images, self.n_images)
         labels = self.labels and tuple(self.labels[k] for k in images)
         return replace(self, values=self.values[:, pairs], labels=labels)
 

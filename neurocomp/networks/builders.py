@@ -21,7 +21,7 @@ from neurocomp.errors import InputError, choose
 from neurocomp.networks import hubs, own_code
 from neurocomp.networks.architectures import ARCHITECTURES
 from neurocomp.networks.checkpoints import read_card
-from neurocomp.networks.creating import create
+from neurocomp.networks.creating import create, seeded
 from neurocomp.networks.network import Network
 from neurocomp.networks.unsupervised import unsupervised
 
@@ -113,8 +113,7 @@ def from_torchvision(name: str, seed: int | None, size: int | None) -> Network:
 
 def from_code(path: Path, function: str, seed: int, size: int | None) -> Network:
     """Build the module or the `Network` that a function in the user's file returns."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
+    with seeded(seed):
         made = own_code.call(path, function)
     if not isinstance(made.module if isinstance(made, Network) else made, nn.Module):
         kind = type(made).__name__

@@ -1,7 +1,8 @@
 """Call a library's constructor repeatably, and make random weights fit to be a baseline."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import nn
@@ -11,13 +12,20 @@ from neurocomp.errors import InputError
 _LAYER_SCALE = re.compile(r"(^|\.)(gamma(_\d)?|layer_scale(_parameter)?|lambda_?\d)$")
 
 
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch's generator for this block, and give the caller's back afterwards."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        yield
+
+
 def create[T](name: str, construct: Callable[[], T], seed: int | None) -> T:
-    """Call `construct` with torch's generator seeded, and leave the caller's generator as it was.
+    """Call `construct` with torch's generator seeded, and report a failure as an InputError.
 
     With a `seed`, the result is taken to be a network with random weights.
     """
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed or 0)
+    with seeded(seed or 0):
         try:
             made = construct()
         except InputError:

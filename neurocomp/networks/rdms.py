@@ -18,7 +18,7 @@ from neurocomp.options.models import Settings
 from neurocomp.progress import Progress
 from neurocomp.stats.centering import centered_distances
 from neurocomp.stats.distances import bytes_per_thread, distances_and_lengths, require_defined
-from neurocomp.stats.pairs import condense, pair_index
+from neurocomp.stats.pairs import pairs_among
 from neurocomp.storage.cache import cache_key, cached
 from neurocomp.storage.memory import free_memory
 
@@ -64,7 +64,7 @@ class Geometry:
 
     def reordered(self, rows: Sequence[int], labels: tuple[str, ...]) -> Geometry:
         """The same geometry with the images at `rows` in turn, under these `labels`."""
-        pairs = condense(pair_index(len(rows))[np.ix_(rows, rows)])
+        pairs = pairs_among(rows, len(rows))
         distances, lengths = self.distances[:, pairs], self.lengths[:, rows]
         return replace(self, distances=distances, lengths=lengths, images=labels)
 

@@ -1,6 +1,7 @@
 """The condensed form of an RDM: its upper triangle, row by row, as in SciPy and MATLAB."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -52,3 +53,8 @@ def mean_of_present(rdms: np.ndarray) -> np.ndarray:
 def is_constant(rdms: np.ndarray) -> np.ndarray:
     """A mask (RDMs,) of the rows of `rdms` whose entries are all equal, NaN aside."""
     return ~(np.fmax.reduce(rdms, axis=1) > np.fmin.reduce(rdms, axis=1))
+
+
+def pairs_among(items: Sequence[int], n: int) -> np.ndarray:
+    """Where the pairs of these `items`, in their order, lie among the pairs of all n items."""
+    return condense(pair_index(n)[np.ix_(items, items)])
