@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from neurocomp.commands.adversarial import run_adversarial as run_adversarial
 from neurocomp.commands.cache import run_cache as run_cache
 from neurocomp.commands.cka import run_cka as run_cka
+from neurocomp.commands.encode import run_encode as run_encode
 from neurocomp.commands.features import run_features as run_features
 from neurocomp.commands.fetch import run_fetch as run_fetch
 from neurocomp.commands.glm import run_glm as run_glm
@@ -17,6 +18,7 @@ from neurocomp.commands.global_salience import run_global_salience as run_global
 from neurocomp.commands.invariance import run_invariance as run_invariance
 from neurocomp.commands.layers import run_layers as run_layers
 from neurocomp.commands.list import run_list as run_list
+from neurocomp.commands.predict import run_predict as run_predict
 from neurocomp.commands.prf_fit import run_prf_fit as run_prf_fit
 from neurocomp.commands.prf_identify import run_prf_identify as run_prf_identify
 from neurocomp.commands.regularization import run_regularization as run_regularization
@@ -39,6 +41,7 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from neurocomp import encoding as encoding
     from neurocomp import prf as prf
     from neurocomp import rsa as rsa
     from neurocomp.commands.shared.loading import load_result as load_result
@@ -46,11 +49,11 @@ if TYPE_CHECKING:
     from neurocomp.labelled.rdms import RDMs as RDMs
     from neurocomp.networks.network import Network as Network
 else:
-    __all__ = ["InputError", "ModelSpec", "__version__", "prf", "rsa", *_HOMES]
+    __all__ = ["InputError", "ModelSpec", "__version__", "encoding", "prf", "rsa", *_HOMES]
     __all__ += [name for name in dir() if name.startswith("run_")]
 
     def __getattr__(name: str) -> Any:
-        if name in ("prf", "rsa"):
+        if name in ("encoding", "prf", "rsa"):
             return import_module(f"neurocomp.{name}")
         if name in _HOMES:
             return getattr(import_module(f"neurocomp.{_HOMES[name]}"), name)

@@ -64,17 +64,17 @@ class OwnData:
     convention: str | None
     degrees_per_pixel: float | None
 
-    @property
-    def estimates_prfs(self) -> bool:
-        """Whether `prfs` is the word `estimate`. A path, such as `./estimate`, is a file."""
-        sources = [*self.prfs.values()] if isinstance(self.prfs, dict) else as_list(self.prfs)
-        asked = [isinstance(source, str) and source.casefold() == ESTIMATE for source in sources]
-        if any(asked) and not all(asked):
-            raise InputError(
-                "--prfs estimate holds for all subjects, so it cannot go with files of pRFs. "
-                "Analyse those subjects apart. For a file of that name, write ./estimate."
-            )
-        return any(asked)
+
+def estimates_prfs(prfs: Any) -> bool:
+    """Whether --prfs is the word `estimate`. A path, such as `./estimate`, is a file."""
+    sources = [*prfs.values()] if isinstance(prfs, dict) else as_list(prfs)
+    asked = [isinstance(source, str) and source.casefold() == ESTIMATE for source in sources]
+    if any(asked) and not all(asked):
+        raise InputError(
+            "--prfs estimate holds for all subjects, so it cannot go with files of pRFs. "
+            "Analyse those subjects apart. For a file of that name, write ./estimate."
+        )
+    return any(asked)
 
 
 def design_of_study(
@@ -87,7 +87,7 @@ def design_of_study(
 ) -> Design:
     """The study that the options describe, of one `subject` if that is given."""
     subject = None if subject is None else str(subject)
-    images, estimate = user_data.images, user_data.estimates_prfs
+    images, estimate = user_data.images, estimates_prfs(user_data.prfs)
     given = [name.replace("_", "-") for name, value in vars(user_data).items() if as_list(value)]
     if estimate:
         given.remove("prfs")
@@ -175,7 +175,7 @@ def _stimuli(images: ImageSource, cache: bool, progress: Progress) -> Images:
 
 def _design_of_user(images: Images, user_data: OwnData) -> Design:
     """A user's study: each person's responses, with their pRFs."""
-    estimate = user_data.estimates_prfs
+    estimate = estimates_prfs(user_data.prfs)
     people, subjects, notes = (
         find_participants(user_data.responses, user_data.conditions, user_data.mask),
         [],

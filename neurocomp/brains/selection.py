@@ -32,7 +32,7 @@ def select_areas(subjects: Sequence[Subject], rois: Sequence[str], rules: Rules)
     for subject in subjects:
         whose = f" for {subject.name}" if len(subjects) > 1 else ""
         subject_rules = replace(rules, positive=False) if subject.is_centred else rules
-        for name, inside in _members(subject, rois, whose).items():
+        for name, inside in members(subject.rois, subject.units, rois, whose).items():
             voxels, removed = np.flatnonzero(inside), dict[str, int]()
             if subject.prfs is not None:
                 prfs, responses = subject.prfs[:, voxels], subject.responses[:, voxels]
@@ -42,16 +42,21 @@ def select_areas(subjects: Sequence[Subject], rois: Sequence[str], rules: Rules)
     return areas
 
 
-def _members(subject: Subject, rois: Sequence[str], whose: str) -> dict[str, np.ndarray]:
-    """A mask (voxels,) for each area. Only voxels merge into the thesis's human areas."""
-    if subject.units != "voxels":
-        labels = dict.fromkeys(subject.rois)
-        names = [choose(f"ROI{whose}", roi, labels) for roi in rois] or [*labels]
-        return {name: np.array(subject.rois) == name for name in names}
-    if not (present := areas_in(subject.rois)):
+def members(
+    labels: Sequence[str], units: str, rois: Sequence[str], whose: str
+) -> dict[str, np.ndarray]:
+    """A mask (voxels,) for each of the areas `rois`, or else for all that the `labels` name.
+
+    Only voxels merge into the thesis's human areas, and other `units` do not.
+    """
+    if units != "voxels":
+        known = dict.fromkeys(labels)
+        names = [choose(f"ROI{whose}", roi, known) for roi in rois] or [*known]
+        return {name: np.array(labels) == name for name in names}
+    if not (present := areas_in(labels)):
         raise InputError(f"No voxel{whose} has an area in the column roi.")
-    names = [choose_area(roi, subject.rois, f"ROI{whose}") for roi in rois] or present
-    return {name: voxels_in(name, subject.rois) for name in names}
+    names = [choose_area(roi, labels, f"ROI{whose}") for roi in rois] or present
+    return {name: voxels_in(name, labels) for name in names}
 
 
 def too_few(title: str, n_kept: int, removed: dict[str, int], rules: Rules, units: str) -> str:

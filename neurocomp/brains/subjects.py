@@ -1,6 +1,6 @@
 """A user's responses and pRFs, matched voxel by voxel, as one subject of a study."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,23 +10,49 @@ from neurocomp.formats.responses.participants import Participant
 from neurocomp.labelled.alignment import is_counting, label_key, label_keys, positions
 from neurocomp.labelled.grids import Grid, Order, Voxels
 from neurocomp.labelled.images import Images
-from neurocomp.labelled.patterns import patterns_of
+from neurocomp.labelled.patterns import Patterns, patterns_of
 from neurocomp.labelled.prfs import PRFs
 from neurocomp.labelled.responses import Responses
 from neurocomp.labelled.studies import Subject
 
 
+@dataclass(frozen=True, eq=False)
+class Located:
+    """A user's trials, and the voxels of them that lie in the mask and have a pRF."""
+
+    patterns: Patterns
+    columns: np.ndarray  # of the voxels, in the responses of `patterns`
+    rois: tuple[str, ...]  # the area of each of those voxels
+    prfs: np.ndarray | None  # (4, voxels)
+    place: Voxels | None
+    notes: list[str]  # on what was assumed
+
+
 def own_subject(
     person: Participant, images: Images, prfs: PRFs | None
 ) -> tuple[Subject, list[str]]:
-    """A user's responses and pRFs, matched by place or label, and notes on what was assumed.
+    """A user's mean response to each image, with the pRFs, and notes on what was assumed."""
+    voxels = located(person, images, prfs)
+    patterns = voxels.patterns
+    responses = replace(patterns.responses, values=patterns.responses.values[:, voxels.columns])
+    means = replace(patterns, responses=responses).means().astype(float)
+    return Subject(
+        person.name, means, np.arange(len(images)), voxels.rois, voxels.prfs
+    ), voxels.notes
 
-    Without `prfs`, which are then to be estimated, every voxel inside the mask is kept.
+
+def located(
+    person: Participant, images: Images, prfs: PRFs | None, may_lack: bool = False
+) -> Located:
+    """Match a user's responses with the images, and with the pRFs by place or label.
+
+    Without `prfs`, which are then to be estimated, every voxel inside the mask is kept. With
+    `may_lack`, the responses need not cover all the images.
     """
     mask = person.mask()
     within, what = (mask.place, "the mask") if mask else (prfs.place if prfs else None, "the pRFs")
     given = person.responses(images, within, what)
-    patterns = patterns_of(given, images.labels)
+    patterns = patterns_of(given, images.labels, may_lack)
     if prfs:
         order = flattening_order(person.parts[0].source.value)
         columns, rows, place, notes = _common_voxels(patterns.responses, prfs, order)
@@ -39,7 +65,7 @@ def own_subject(
             other = "Tables have the column roi." if prfs else "Give a table of each area's voxels."
             raise InputError(f"--mask goes with brain images. {other}")
         inside, entries = place.shared(mask.place, ("the responses", "the mask"))
-        columns, rows = columns[inside], rows[inside]
+        columns, rows, place = columns[inside], rows[inside], place[inside]
         if mask.names_areas:
             notes += ["The areas are those of the mask, not of the pRFs."] if rois else []
             rois = tuple(mask.rois[k] for k in entries)
@@ -49,17 +75,14 @@ def own_subject(
     if not rois:
         cause = "The pRFs have no column roi" if prfs else "No --mask names the areas"
         notes.append(f"{cause}, so all voxels count as one area.")
-    values = replace(
-        patterns, responses=replace(given, values=patterns.responses.values[:, columns])
-    )
-    subject = Subject(
-        person.name,
-        values.means().astype(float),
-        np.arange(len(images)),
+    return Located(
+        patterns,
+        columns,
         rois or ("all",) * len(rows),
         prfs.values[:, rows] if prfs else None,
+        place,
+        [*patterns.notes, *(prfs.notes if prfs else ()), *notes],
     )
-    return subject, [*patterns.notes, *(prfs.notes if prfs else ()), *notes]
 
 
 def _common_voxels(

@@ -35,7 +35,7 @@ class Trials:
 def trials_of(patterns: Patterns, distance: str | None) -> Trials:
     """What `distance` needs of a subject's responses, in the voxels that have all of it."""
     means = patterns.means()
-    responses, shown = _without_lost_trials(*_single_trials(patterns))
+    responses, shown = _without_lost_trials(*single_trials(patterns))
     runs = np.unique(responses.runs, return_inverse=True)[1] if responses.runs else None
     distances = TrialDistances(shown, runs, distance, has_residuals=responses.noise is not None)
     has_repeats = len(shown) > len(means)
@@ -84,7 +84,7 @@ def _gaps_filled(
     return filled, int(is_gap[:, is_mended].sum())
 
 
-def _single_trials(patterns: Patterns) -> tuple[Responses, np.ndarray]:
+def single_trials(patterns: Patterns) -> tuple[Responses, np.ndarray]:
     """The trials with their runs, and the image of each. `glm` keeps them beside its t-values."""
     combined, by_run = patterns.responses, patterns.responses.by_run
     if not (by_run and by_run.images and combined.images):

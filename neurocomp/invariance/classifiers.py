@@ -3,12 +3,12 @@
 import numpy as np
 import torch
 
+from neurocomp.devices import exact_arithmetic, in_batches
 from neurocomp.errors import InputError
 from neurocomp.invariance.attacks import Classifier, nearest_mean, survives
 from neurocomp.invariance.augmentation import flat, spread
 from neurocomp.invariance.probes import Probe, Tick
 from neurocomp.labelled.images import Images
-from neurocomp.networks.devices import exact_arithmetic, in_batches
 from neurocomp.networks.runner import Runner
 from neurocomp.options.models import Settings
 

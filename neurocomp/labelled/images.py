@@ -65,6 +65,12 @@ class Images:
         """The (width, height) of each image in pixels. All are decoded, so a broken file raises."""
         return tuple(thread_map(lambda k: self.picture(k).size, range(len(self))))
 
+    def first_copies(self) -> np.ndarray:
+        """For each image, the place of the first that has the same pixels, whatever its format."""
+        contents = thread_map(lambda k: digest(np.asarray(self.picture(k))), range(len(self)))
+        _, first, copy_of = np.unique([*contents], return_index=True, return_inverse=True)
+        return first[copy_of]
+
     def subset(self, rows: Sequence[int]) -> Images:
         """The images at these positions, in the order given, without their categories."""
         labels, sources = tuple(self.labels[k] for k in rows), tuple(self.sources[k] for k in rows)

@@ -1,5 +1,6 @@
 """What the axes of a layer's output mean, and how it is pooled over the image."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -69,6 +70,27 @@ class Layout:
         if pool == "cls" and self.class_token is None:
             raise InputError("It has no class token, which --pool cls needs. Use mean or none.")
         return (shape[-1 if self.axes in ("tokens", "channels last") else 0],)
+
+    def grid(self, shape: tuple[int, ...]) -> tuple[int, int, int] | None:
+        """A layer's (rows, columns, channels), or None if it has no positions."""
+        if self.axes == "channels first":
+            grid = shape[1], shape[2], shape[0]
+        elif self.axes == "channels last":
+            grid = shape[0], shape[1], shape[2]
+        elif self.axes == "tokens":
+            side = math.isqrt(n_patches := shape[0] - self.n_leading - self.n_trailing)
+            grid = (side, side, shape[1]) if side**2 == n_patches else (1, 1, shape[1])
+        else:
+            return None
+        return grid if grid[0] * grid[1] > 1 else None
+
+    def by_position(self, x: Any) -> Any:
+        """An array or a tensor (images, ...) with a `grid`, as (images, positions, channels)."""
+        if self.axes == "tokens":
+            return x[:, self.n_leading : x.shape[1] - self.n_trailing]
+        if self.axes == "channels last":
+            return x.reshape(len(x), -1, x.shape[-1])
+        return x.reshape(*x.shape[:2], -1).swapaxes(1, 2)
 
     def pooled(self, x: Any, pool: str) -> Any:
         """Pool an array or a tensor (images, ...) to (images, channels).

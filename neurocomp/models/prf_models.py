@@ -18,7 +18,7 @@ from neurocomp.storage.cache import cache_key, cached_array
 
 PREFIX = "prf:"
 TEMPLATE_AREAS = ("V1", "V2", "V3")
-_TEMPLATE_VOXELS = 1000
+TEMPLATE_VOXELS = 1000
 _PIXELS_AT_ONCE = 32_000_000
 
 
@@ -53,7 +53,7 @@ class PRFModel:
     def responses(self, images: Images, progress: Progress) -> dict[str, np.ndarray]:
         """(images, voxels) for each area."""
         check_shapes(images)
-        prfs = np.hstack([template_prfs(x, _TEMPLATE_VOXELS, self.radius) for x in TEMPLATE_AREAS])
+        prfs = np.hstack([template_prfs(x, TEMPLATE_VOXELS, self.radius) for x in TEMPLATE_AREAS])
         responses = predictions(self.map, images, prfs, progress)
         responses = z_scores(responses, responses) if self.normalize else responses
         return dict(zip(TEMPLATE_AREAS, np.hsplit(responses, len(TEMPLATE_AREAS)), strict=True))

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from neurocomp.networks.tracing import Layer
 
 GB = 10**9
-_SHARE_OF_FREE = 0.6  # The default budget leaves the rest to other programs.
+SHARE_OF_FREE = 0.6  # The default budget leaves the rest to other programs.
 _LIBRARIES = 1.0 * GB  # Python, torch, timm and numba, once they have run
 _LIVE_TENSORS = 8  # a batch's peak, with what the allocator holds back, in its largest tensors
 _CPU_TENSOR = 16e6  # bytes; beyond this, every tensor is fresh pages and out of the CPU's cache
@@ -71,4 +71,4 @@ class Budget:
 def _default(runner: Runner, least: float) -> float:
     """What is loaded already and most of the free memory, or more if the work needs `least`."""
     loaded = _LIBRARIES + runner.held_bytes
-    return max(loaded + _SHARE_OF_FREE * free_memory(), least + (least - loaded) / 4)
+    return max(loaded + SHARE_OF_FREE * free_memory(), least + (least - loaded) / 4)

@@ -12,7 +12,7 @@ from neurocomp.errors import InputError, about, listing
 from neurocomp.formats.features.reading import StoredFeatures, open_features
 from neurocomp.formats.features.variables import StoredArray
 from neurocomp.labelled.alignment import is_counting, label_key
-from neurocomp.labelled.images import Images, natural_key
+from neurocomp.labelled.images import Images, counting_labels, natural_key
 from neurocomp.labelled.layouts import Layout
 from neurocomp.labelled.rdms import RDMs
 from neurocomp.networks.extraction import Extraction
@@ -87,6 +87,11 @@ class OpenFeatures:
         for name, array in stored.layers.items():
             with about(f"layer {name}"):
                 self.shapes[name] = self.layouts[name].pooled_shape(array.shape[1:], settings.pool)
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels of its images, or else their numbers."""
+        return self.stored.labels or counting_labels(self.n_images)
 
     def blank_rdms(self, images: Images | None) -> RDMs:
         """An RDM of zeros with this file's labels, to match them before any work is done.

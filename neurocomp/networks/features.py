@@ -14,9 +14,9 @@ from itertools import pairwise
 
 import torch
 
+from neurocomp.devices import in_batches
 from neurocomp.labelled.images import Images
 from neurocomp.networks.budget import Budget
-from neurocomp.networks.devices import in_batches
 from neurocomp.networks.runner import Receive, Runner
 from neurocomp.networks.store import Store, rows_in_memory
 from neurocomp.networks.tracing import Layer

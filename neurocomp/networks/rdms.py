@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from neurocomp.errors import InputError, about
-from neurocomp.labelled.images import Images, counting_labels
+from neurocomp.labelled.images import Images
 from neurocomp.labelled.rdms import RDMs
 from neurocomp.networks.budget import Budget
 from neurocomp.networks.extraction import Extraction, describe, start
@@ -121,8 +121,7 @@ def stored_geometry(
     name: str, features: OpenFeatures, progress: Progress
 ) -> tuple[Geometry, Extraction]:
     """As `layer_geometry`, for features from a file, and in that file's order of images."""
-    labels = features.stored.labels or counting_labels(features.n_images)
-    settings, n_layers = features.settings, len(features.shapes)
+    labels, settings, n_layers = features.labels, features.settings, len(features.shapes)
 
     def layers() -> Iterable[tuple[str, Patterns]]:
         for k, layer in enumerate(features.layers(), 1):

@@ -8,10 +8,10 @@ from types import CodeType
 import numpy as np
 import torch
 
+from neurocomp.devices import exact_arithmetic, pick_device
 from neurocomp.errors import InputError, about, is_out_of_memory, listing
 from neurocomp.labelled.images import Images
 from neurocomp.networks import layers as naming
-from neurocomp.networks.devices import exact_arithmetic, pick_device
 from neurocomp.networks.folding import fold_batch_norm, is_library_code, is_tunable
 from neurocomp.networks.network import Network
 from neurocomp.networks.patterns import matching

@@ -52,6 +52,23 @@ class VisualField(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class PRFConvention(Options):
+    """How a file of measured pRFs is to be read."""
+
+    convention: Annotated[
+        str | None,
+        Option(
+            DATA,
+            "TOOL",
+            "What wrote the pRFs: mrvista(-flipped), analyzeprf, nsd, prfpy or neuropythy.",
+        ),
+    ] = None
+    degrees_per_pixel: Annotated[
+        float | None, Option(DATA, "N", "The scale of the mapping stimulus, for analyzeprf.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Masked(Options):
     """Which voxels of brain images are used."""
 

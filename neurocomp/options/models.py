@@ -137,8 +137,8 @@ class Settings(Layers, Cached):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelOptions(Settings, FeatureOptions):
-    """Models whose RDMs are computed, and ready-made ones."""
+class ReadyMade(Options):
+    """Models that are given by their RDMs."""
 
     model_rdms: Annotated[
         Several[RDMSource] | None,
@@ -147,6 +147,11 @@ class ModelOptions(Settings, FeatureOptions):
     separate: Annotated[
         bool, Option(MODELS, "", "Make each RDM of such a file a model of its own.")
     ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions(ReadyMade, Settings, FeatureOptions):
+    """Models whose RDMs are computed, and ready-made ones."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from neurocomp.errors import InputError, about, choose, listing
 from neurocomp.options.declaring import Option, Options, declarations
-from neurocomp.options.types import FeatureArrays, File, Names, NetworkSource, Pooling
+from neurocomp.options.types import FeatureArrays, FieldPooling, File, Names, NetworkSource
 
 MAX_INPUT_SIZE = 2048
 FEATURES = "features:"
@@ -42,7 +42,9 @@ class ModelSpec(Options):
     layers: Annotated[
         Names | None, Option(None, "", "The modules to read.", parse=layer_patterns)
     ] = None
-    pool: Annotated[Pooling | None, Option(None, "", "none, mean or cls.")] = None
+    pool: Annotated[
+        FieldPooling | None, Option(None, "", "none, mean or cls; or prf, in `encode`.")
+    ] = None
     input_size: Annotated[
         int | None, Option(None, "", "The side of its input.", within=(2, MAX_INPUT_SIZE))
     ] = None

@@ -15,6 +15,7 @@ _SHRUNK = "shrunk towards its diagonal (Schäfer & Strimmer, 2005)"
 _POOLINGS = {
     "none": "We kept every unit of a layer, without pooling",
     "mean": "We pooled each layer by its channels' means over positions or patches",
+    "prf": "We pooled each channel under Gaussians in the image (St-Yves & Naselaris, 2018)",
     "cls": "We pooled each layer by taking its class token",
 }
 _BRAIN_METHODS = {

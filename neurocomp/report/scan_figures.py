@@ -10,6 +10,7 @@ from matplotlib.patches import Rectangle
 
 from neurocomp.formats.scans.reading import as_images
 from neurocomp.labelled.areas import areas_in, voxels_in
+from neurocomp.labelled.grids import Voxels
 from neurocomp.prf.flags import GOOD_R2
 from neurocomp.report.style import Figure, axes, canvas, captioned, colour, literal, new_figure
 from neurocomp.rsa.comparators import METRICS
@@ -36,7 +37,7 @@ def plot_prfs(result: PRFFitResult, ax: Axes | None = None) -> Figure:
 
     figure = canvas(ax, 11, 4.8)
     left, right = figure.subplots(1, 2, width_ratios=[1.25, 1])
-    _coverage(left, prfs["x"][shown], prfs["y"][shown], size[shown], result.extent)
+    draw_coverage(left, prfs["x"][shown], prfs["y"][shown], size[shown], result.extent, "°")
     rois = [prfs["roi"][k] for k in sized] if "roi" in prfs else ["all"] * len(sized)
     eccentricity = np.hypot(prfs["x"][sized], prfs["y"][sized])
     _sizes(axes(right, 0, 0), eccentricity, size[sized], rois, 1.25 * max(result.extent))
@@ -54,34 +55,45 @@ def plot_prfs(result: PRFFitResult, ax: Axes | None = None) -> Figure:
 
 def plot_searchlight(result: SearchlightResult, ax: Axes | None = None) -> Figure:
     """Each model's best layer, in three cuts through its peak. An `ax` gets the best model's."""
-    from nilearn.plotting import plot_stat_map
-
     best: dict[str, int] = {}
     for k in np.argsort([-x.peak for x in result.maps]):
         best.setdefault(result.maps[k].model, k)
-    shown = sorted([*best.values()][:_MOST_PANELS])
+    maps = {}
+    for k in sorted([*best.values()][: 1 if ax else _MOST_PANELS]):
+        peak = result.maps[k]
+        several = sum(x.model == peak.model for x in result.maps) > 1
+        maps[f"{peak.model}, layer {peak.layer}" if several else peak.model] = result.scores[k]
+    caption = f"{METRICS[result.metric].label} in spheres of {result.radius:g} mm, not thresholded."
+    return captioned(draw_cuts(ax, result.place, maps), [caption, *result.caveats])
+
+
+def draw_cuts(ax: Axes | None, place: Voxels, maps: dict[str, np.ndarray]) -> Axes:
+    """Draw each map (voxels,) of a volume under its title, in three cuts through its peak.
+
+    All share one colour scale. An `ax` takes one map. It returns the first panel.
+    """
+    from nilearn.plotting import plot_stat_map
+
     if ax:
-        panels, shown = [ax], [*best.values()][:1]
+        panels = [ax]
     else:
-        figure = new_figure(9, inches := 3 * len(shown) + 0.6)
+        figure = new_figure(9, inches := 3 * len(maps) + 0.6)
         figure.set_layout_engine("none")  # nilearn places its own axes
         height = 3 / inches
         panels = [
             figure.add_axes((0.02, 1 - k * height, 0.94, 0.88 * height))
-            for k in range(1, len(shown) + 1)
+            for k in range(1, len(maps) + 1)
         ]
-    limit = np.nanmax(np.abs(result.scores[shown])) or 1
-    for ax, k in zip(panels, shown, strict=True):
-        [image] = as_images(result.place, result.scores[k]).values()
+    limit = np.nanmax(np.abs([*maps.values()])) or 1
+    for ax, (title, values) in zip(panels, maps.items(), strict=True):
+        [image] = as_images(place, values).values()
         image.dataobj[:] = np.nan_to_num(image.dataobj)
-        peak = result.maps[k]
-        several = sum(x.model == peak.model for x in result.maps) > 1
-        title = f"{peak.model}, layer {peak.layer}" if several else peak.model
+        peak = np.unravel_index(place.index[np.nanargmax(values)], image.shape)
         ax.set_title(literal(title), fontsize=11)
         plot_stat_map(
             image,
             None,
-            cut_coords=peak.peak_mm,
+            cut_coords=image.affine[:3] @ [*peak, 1],
             figure=ax.figure,
             axes=ax,
             vmax=limit,
@@ -89,13 +101,13 @@ def plot_searchlight(result: SearchlightResult, ax: Axes | None = None) -> Figur
             draw_cross=False,
             resampling_interpolation="nearest",
         )
-    caption = f"{METRICS[result.metric].label} in spheres of {result.radius:g} mm, not thresholded."
-    return captioned(panels[0], [caption, *result.caveats])
+    return panels[0]
 
 
-def _coverage(
-    ax: Axes, x: np.ndarray, y: np.ndarray, size: np.ndarray, extent: tuple[float, float]
+def draw_coverage(
+    ax: Axes, x: np.ndarray, y: np.ndarray, size: np.ndarray, extent: tuple[float, float], unit: str
 ) -> None:
+    """Draw the mean of some pRFs and their centres, around a stimulus of this half size."""
     w, h = 1.25 * np.array(extent)
     has_size = np.isfinite(size)
     ax.plot(x[~has_size], y[~has_size], "x", color="white", ms=3, mew=0.5, rasterized=True)
@@ -110,7 +122,7 @@ def _coverage(
     ax.plot(x, y, "o", color="white", ms=1.5, mew=0, alpha=0.8, rasterized=True)
     edge = Rectangle((-extent[0], -extent[1]), 2 * extent[0], 2 * extent[1], fill=False)
     ax.add_patch(edge).set(edgecolor="white", linestyle="--", linewidth=0.8)
-    ax.set(xlim=(-w, w), ylim=(-h, h), xlabel="x (°)", ylabel="y (°)")
+    ax.set(xlim=(-w, w), ylim=(-h, h), xlabel=f"x ({unit})", ylabel=f"y ({unit})")
     ax.figure.colorbar(image, ax=ax, shrink=0.7, label="Coverage")
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from PIL import Image
 
-from neurocomp.networks.devices import exact_arithmetic, in_batches, pick_device
+from neurocomp.devices import exact_arithmetic, in_batches, pick_device
 from neurocomp.salience.blur import gaussian_blur
 from neurocomp.salience.features import as_input, features_of
 from neurocomp.salience.readout import Readout

@@ -1,6 +1,6 @@
 """From a map's name to each image's density. Maps in the cache come without importing torch."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 from itertools import batched
@@ -13,7 +13,9 @@ from neurocomp.datasets import catalogue
 from neurocomp.errors import InputError, choose
 from neurocomp.formats.maps import find_maps, read_map
 from neurocomp.labelled.images import Images
-from neurocomp.options.types import File
+from neurocomp.labelled.sources import as_list
+from neurocomp.labelled.subjects import distinct
+from neurocomp.options.types import File, Several
 from neurocomp.progress import Progress, silent
 from neurocomp.salience.densities import normalised, resized
 from neurocomp.salience.settings import MapSettings
@@ -49,6 +51,7 @@ class Map:
     weights: Path | None = None
     folder: Path | None = None
     caveat: str = ""
+    source: str | None = None  # its name as --map takes it, if it is one of ours
 
     def with_settings(self, **changes: Any) -> Map:
         """The same map with some of its settings changed."""
@@ -148,6 +151,14 @@ def resolve_map(source: File, settings: MapSettings) -> Map:
         return Map(title, "learnt", settings, weights=path)
     name = choose("map", str(source), names, "Or give a folder of maps, or trained weights.")
     if name in PLAIN_MAPS:
-        return Map(name, name, settings)
+        return Map(name, name, settings, source=name)
     weights = catalogue.salience_weights(name)
-    return Map(name, "learnt", settings, weights, caveat=models[name].caveat)
+    return Map(name, "learnt", settings, weights, caveat=models[name].caveat, source=name)
+
+
+def resolve_maps(sources: Several[File] | None, settings: MapSettings) -> list[Map]:
+    """The maps of --map under distinct names. The keys of a dict are their names."""
+    values = sources.values() if isinstance(sources, Mapping) else as_list(sources)
+    maps = [resolve_map(source, settings) for source in values]
+    names = [*map(str, sources)] if isinstance(sources, Mapping) else [x.name for x in maps]
+    return [replace(x, name=name) for name, x in zip(distinct(names), maps, strict=True)]

@@ -11,13 +11,13 @@ from PIL import Image, ImageOps
 from torch import nn
 from torch.nn.utils import parametrize
 
-from neurocomp.labelled.images import Images
-from neurocomp.networks.devices import (
+from neurocomp.devices import (
     exact_arithmetic,
     pick_device,
     repeatable_training,
     seed_generators,
 )
+from neurocomp.labelled.images import Images
 from neurocomp.progress import Progress
 from neurocomp.salience.blur import gaussian_blur
 from neurocomp.salience.densities import resized

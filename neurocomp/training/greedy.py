@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
+from neurocomp.devices import seed_generators
 from neurocomp.errors import InputError
 from neurocomp.labelled.images import Images
 from neurocomp.networks.architectures import Tapped
 from neurocomp.networks.augmentation import transform
-from neurocomp.networks.devices import seed_generators
 from neurocomp.networks.unsupervised import unsupervised
 from neurocomp.progress import Progress
 from neurocomp.training.batches import stream

@@ -10,10 +10,10 @@ from safetensors.torch import load_file
 from torch import nn
 
 from neurocomp.datasets.classes import Split
+from neurocomp.devices import seed_generators
 from neurocomp.errors import InputError, is_out_of_memory
 from neurocomp.networks.architectures import ARCHITECTURES
 from neurocomp.networks.augmentation import draw, transform
-from neurocomp.networks.devices import seed_generators
 from neurocomp.progress import Progress
 from neurocomp.storage.tensor_files import write_tensors
 from neurocomp.training.batches import Batches, stream

@@ -9,7 +9,7 @@ from datetime import timedelta
 import torch
 from torch import distributed
 
-from neurocomp.networks.devices import pick_device
+from neurocomp.devices import pick_device
 
 _PATIENCE = timedelta(hours=12)  # one process may be decoding ImageNet
 

@@ -15,8 +15,8 @@ from scipy.spatial.distance import pdist
 from torch import nn
 
 from neurocomp import InputError, Network, run_cka, run_features
+from neurocomp.devices import pick_device
 from neurocomp.networks import budget
-from neurocomp.networks.devices import pick_device
 
 
 class Awkward(nn.Module):

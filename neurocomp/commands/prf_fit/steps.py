@@ -54,7 +54,7 @@ def run(options: PRFFitOptions, out: ResultFolder | None) -> PRFFitResult:
     regressors, confound_names = confounds_of_runs(runs, files, options.confounds, options.regress)
     starts = [run.start(options.start_time) for run in runs.runs]
 
-    from neurocomp.networks.devices import exact_arithmetic, pick_device
+    from neurocomp.devices import exact_arithmetic, pick_device
     from neurocomp.prf.fitting import fit_runs
     from neurocomp.prf.mapping import Stimulus
     from neurocomp.prf.session import MappingRun

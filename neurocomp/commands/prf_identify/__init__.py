@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from neurocomp.commands.shared.declaring import Topic, command
-from neurocomp.options.data import BrainResponses, VisualField
+from neurocomp.options.data import BrainResponses, PRFConvention, VisualField
 from neurocomp.options.declaring import DATA, MAPS, STATISTICS, Option, Panel
 from neurocomp.options.models import MAP_NAMES, MapOptions
 from neurocomp.options.running import CommandOptions, Seeded
@@ -17,7 +17,9 @@ SELECTION = Panel(4, "Voxel selection")
 
 
 @dataclass(frozen=True)
-class IdentifyOptions(MapOptions, VisualField, BrainResponses, Seeded, CommandOptions):
+class IdentifyOptions(
+    MapOptions, PRFConvention, VisualField, BrainResponses, Seeded, CommandOptions
+):
     """The options of `neurocomp prf-identify`."""
 
     map: Annotated[
@@ -57,17 +59,6 @@ class IdentifyOptions(MapOptions, VisualField, BrainResponses, Seeded, CommandOp
             "A row a voxel (voxel, x, y, sigma, r2, roi), or a folder of maps. Or the word "
             "estimate, to fit them to some images and identify the others.",
         ),
-    ] = None
-    convention: Annotated[
-        str | None,
-        Option(
-            DATA,
-            "TOOL",
-            "What wrote the pRFs: mrvista(-flipped), analyzeprf, nsd, prfpy or neuropythy.",
-        ),
-    ] = None
-    degrees_per_pixel: Annotated[
-        float | None, Option(DATA, "N", "The scale of the mapping stimulus, for analyzeprf.")
     ] = None
     min_eccentricity: Annotated[
         float | None,

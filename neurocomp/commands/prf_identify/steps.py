@@ -1,7 +1,6 @@
 """The steps of `neurocomp prf-identify`."""
 
-from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import fields
 from functools import partial
 from itertools import compress
 
@@ -16,13 +15,11 @@ from neurocomp.commands.shared.provenance import provenance
 from neurocomp.errors import InputError, listing
 from neurocomp.labelled.sources import as_list
 from neurocomp.labelled.studies import Study
-from neurocomp.labelled.subjects import distinct
 from neurocomp.models.prf_models import check_shapes, predictions
-from neurocomp.options.types import File, Several
 from neurocomp.prf.estimation import candidate_prfs
 from neurocomp.prf.folds import assign_folds
 from neurocomp.prf.identification import MIN_VOXELS, from_correlations, is_constant
-from neurocomp.salience.maps import Map, resolve_map
+from neurocomp.salience.maps import Map, resolve_maps
 from neurocomp.salience.settings import MapSettings
 from neurocomp.stats.threads import thread_map
 from neurocomp.storage.cache import digest
@@ -54,7 +51,7 @@ def run(options: IdentifyOptions, out: ResultFolder | None) -> IdentifyResult:
     map_scale = options.map_scale or design.map_scale
     window = options.contrast_window or design.contrast_window
     settings = options.part(MapSettings, radius=study.radius, contrast_window=window)
-    maps = _maps(options.map, settings)
+    maps = resolve_maps(options.map or DEFAULT_MAPS, settings)
     labels = study.images.labels[study.n_training :]
     if len(labels) < 2:
         raise InputError("Identification needs at least 2 images.")
@@ -146,15 +143,6 @@ def run(options: IdentifyOptions, out: ResultFolder | None) -> IdentifyResult:
         units=units,
         folds=tuple((folds + 1).tolist()) if folds.any() else (),
     )
-
-
-def _maps(sources: Several[File] | None, settings: MapSettings) -> list[Map]:
-    """The maps under distinct names. The keys of a dict are their names."""
-    given = sources or DEFAULT_MAPS
-    values = given.values() if isinstance(given, Mapping) else as_list(given)
-    maps = [resolve_map(source, settings) for source in values]
-    names = [*map(str, given)] if isinstance(given, Mapping) else [x.name for x in maps]
-    return [replace(x, name=name) for name, x in zip(distinct(names), maps, strict=True)]
 
 
 def _examples(study: Study, maps: list[Map]) -> dict[str, dict[str, np.ndarray]]:

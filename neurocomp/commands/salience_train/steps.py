@@ -16,7 +16,7 @@ def run(options: SalienceTrainOptions, out: ResultFolder | None) -> TrainingResu
     pictures = load_images(options.images)
     points, notes = load_fixations(options.fixations, pictures)
 
-    from neurocomp.networks.devices import pick_device
+    from neurocomp.devices import pick_device
     from neurocomp.salience.training import RECIPES, train
 
     epochs = options.epochs or RECIPES[kind].epochs

@@ -47,8 +47,8 @@ def run(options: TrainOptions, out: ResultFolder | None) -> TrainResult:
         return TrainResult(recipe=chosen, kwh=kwh, co2e_kg=co2e_kg, **fields_of_run)
     data = data or "cifar10"
 
+    from neurocomp.devices import repeatable_training
     from neurocomp.networks.architectures import ARCHITECTURES
-    from neurocomp.networks.devices import repeatable_training
     from neurocomp.training.batches import Batches
     from neurocomp.training.loop import Trainer
     from neurocomp.training.processes import has_bf16, join

@@ -10,8 +10,8 @@ import msgspec
 from neurocomp.commands.shared.provenance import provenance
 from neurocomp.datasets.classes import load_labelled
 from neurocomp.datasets.rdms import PHOTOGRAPHS, sample_photographs
+from neurocomp.devices import pick_device, repeatable_training
 from neurocomp.networks.checkpoints import CHECKPOINT_FILE, MODEL_FILE, Card, write_network
-from neurocomp.networks.devices import pick_device, repeatable_training
 from neurocomp.progress import Progress
 from neurocomp.storage.result_folder import JSON_FILE, ResultFolder
 from neurocomp.storage.tensor_files import write_tensors

@@ -22,7 +22,7 @@ LAYOUT_KEY = "layout"  # an attribute of each layer's activations, which says wh
 
 
 @contextmanager
-def _new_file(path: Path, version: int = 1) -> Iterator[h5py.File]:
+def new_file(path: Path, version: int = 1) -> Iterator[h5py.File]:
     """Write through a Python file, so that a full disk raises a plain OSError.
 
     With its own file driver, HDF5 then fails again while closing, and can crash the process.
@@ -41,7 +41,7 @@ def write_rdms(path: Path, rdms: RDMs, descriptors: Mapping[str, str]) -> None:
     """
     import h5py
 
-    with _new_file(path) as file:
+    with new_file(path) as file:
         file.attrs["dissimilarity_measure"] = rdms.distance or "unknown"
         file["dissimilarities"] = rdms.values
         file.create_group("descriptors").attrs.update(descriptors)
@@ -67,7 +67,7 @@ def write_arrays(
     """
     import h5py
 
-    with _new_file(path, version) as file:
+    with new_file(path, version) as file:
         file.attrs.update(attributes)
         for name, values in arrays.items():
             file[name] = np.asarray(values, np.float32)
@@ -114,7 +114,7 @@ def activations_file(
     """
     import h5py
 
-    with _new_file(path) as file:
+    with new_file(path) as file:
         file.create_dataset("images", data=labels, dtype=h5py.string_dtype())
         group = file.create_group("layers", track_order=True)
         for name, shape in shapes.items():

@@ -1,4 +1,4 @@
-"""Where a network runs, at what precision, and what to do when memory runs out."""
+"""Where torch computes, at what precision, and what to do when memory runs out."""
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress

@@ -1,0 +1,132 @@
+"""Each subject's single trials, from a data set or from a lab's files, as encoding takes them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurocomp.brains.subjects import located
+from neurocomp.brains.trials import single_trials
+from neurocomp.errors import InputError, listing
+from neurocomp.formats.arrays.reading import name_splits
+from neurocomp.formats.responses.conditions import load_conditions
+from neurocomp.formats.responses.participants import Participant
+from neurocomp.labelled.alignment import label_key
+from neurocomp.labelled.grids import Voxels
+from neurocomp.labelled.images import SUFFIXES, Images, counting_labels, in_folder
+from neurocomp.labelled.prfs import PRFs
+from neurocomp.labelled.sources import as_list
+from neurocomp.labelled.studies import Subject
+
+
+@dataclass(frozen=True, eq=False)
+class Recorded:
+    """One subject's trials. `values` may be large, so its voxels are chosen without a copy."""
+
+    name: str
+    values: np.ndarray  # (trials, all voxels)
+    shown: np.ndarray  # (trials,): the place of each one's image
+    runs: np.ndarray | None  # (trials,): the label of each one's run
+    # All that follows is of the voxels that are used.
+    columns: np.ndarray  # in `values`
+    labels: tuple[str, ...]
+    rois: tuple[str, ...]
+    prfs: np.ndarray | None = None  # (4, voxels)
+    place: Voxels | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of_subject(cls, subject: Subject) -> Recorded:
+        """The trials of a built-in data set."""
+        n = subject.responses.shape[1]
+        trials = subject.responses, subject.shown, None
+        return cls(
+            subject.name, *trials, np.arange(n), counting_labels(n), subject.rois, subject.prfs
+        )
+
+    @classmethod
+    def of_person(cls, person: Participant, labels: tuple[str, ...], prfs: PRFs | None) -> Recorded:
+        """A user's trials, to some or all of the images with these `labels`."""
+        voxels = located(person, Images(labels, ()), prfs, may_lack=True)
+        trials, shown = single_trials(voxels.patterns)
+        names = voxels.patterns.responses.voxels or counting_labels(trials.values.shape[1])
+        return cls(
+            person.name,
+            trials.values,
+            shown,
+            np.array(trials.runs) if trials.runs else None,
+            voxels.columns,
+            voxels.place.labels() if voxels.place else tuple(names[k] for k in voxels.columns),
+            voxels.rois,
+            voxels.prfs,
+            voxels.place,
+            voxels.notes,
+        )
+
+    def at(self, voxels: np.ndarray) -> Recorded:
+        """Use only the voxels at these places among those that are used now."""
+        return replace(
+            self,
+            columns=self.columns[voxels],
+            labels=tuple(self.labels[k] for k in voxels),
+            rois=tuple(self.rois[k] for k in voxels),
+            prfs=None if self.prfs is None else self.prfs[:, voxels],
+            place=self.place and self.place[voxels],
+        )
+
+    def without_lost_trials(self) -> Recorded:
+        """Leave out the trials in which none of the voxels has a value."""
+        has_value = np.array([np.isfinite(row[self.columns]).any() for row in self.values])
+        if has_value.all():
+            return self
+        if not has_value.any():
+            raise InputError("All of its responses are missing.")
+        runs = None if self.runs is None else self.runs[has_value]
+        return replace(self, values=self.values[has_value], shown=self.shown[has_value], runs=runs)
+
+
+def named_images(option: Any, labels: Sequence[str]) -> np.ndarray:
+    """Mark (images,) those that names, patterns such as `test*`, lists or folders stand for."""
+    keys = [*map(label_key, labels)]
+    places, is_named, unknown = (
+        {key: k for k, key in enumerate(keys)},
+        np.zeros(len(keys), bool),
+        [],
+    )
+    for name in (name for source in as_list(option) for name in _names_in(source, places)):
+        if (key := label_key(name)) in places:
+            is_named[places[key]] = True
+        elif any(matches := [fnmatchcase(x, key) for x in keys]):
+            is_named |= matches
+        else:
+            unknown.append(name)
+    if unknown:
+        raise InputError(
+            f"--test-images has {listing(unknown, 5)}, which is no file, and matches none of the "
+            f"images {listing(labels, 3)}."
+        )
+    return is_named
+
+
+def _names_in(source: Any, known: dict[str, int]) -> Iterator[str]:
+    """The names that one value gives. A label of the images wins over a path."""
+    if isinstance(source, int | np.integer) or (
+        isinstance(source, str) and label_key(source) in known
+    ):
+        yield str(source)
+    elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
+        yield from (path.stem for path in in_folder(Path(source).expanduser()))
+    elif isinstance(source, str | Path) and not _is_list(source):
+        yield str(source)
+    else:
+        table = load_conditions(source)
+        yield from filter(None, table.images)
+        # The first line of a bare list may be an image, or a heading.
+        yield from [table.first_line] * (label_key(table.first_line) in known)
+
+
+def _is_list(source: str | Path) -> bool:
+    return any(x.is_file() and x.suffix.lower() not in SUFFIXES for x, _ in name_splits(source))

@@ -1,0 +1,110 @@
+"""A layer's features for all images, and their decomposition for one set of training images."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from neurocomp.encoding.bases import Basis, decompose, decompose_kernel
+from neurocomp.encoding.engines import Engine
+from neurocomp.encoding.fields import Cells, nearest
+from neurocomp.encoding.repeats import Keep
+from neurocomp.stats.threads import thread_map
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """A layer's features, in groups of columns.
+
+    If it has `fields`, a group holds its channels as pooled under one of them, and each group gets
+    a regression of its own. Otherwise the groups are consecutive parts of one long vector of units.
+    """
+
+    pieces: list[Any]  # float32 (groups, images, width) for each batch of images in turn
+    engine: Engine
+    fields: np.ndarray | None = None  # (3, groups)
+    cells: Cells | None = None
+    kernel: Any = None  # of a wide layer: the inner products (images, images) of its features
+
+    @property
+    def n_groups(self) -> int:
+        """The number of groups."""
+        return self.pieces[0].shape[0]
+
+    @property
+    def is_wide(self) -> bool:
+        """Whether its units are too many for one group, so that it is fitted through `kernel`."""
+        return self.fields is None and self.n_groups > 1
+
+    def group(self, k: int) -> np.ndarray:
+        """One group's features, (images, width)."""
+        return np.vstack([piece[k] for piece in self.pieces])
+
+    def with_kernel(self, keep: Keep) -> Layer:
+        """The same layer, with its `kernel` computed if it is wide."""
+        if not self.is_wide:
+            return self
+        # The mean is removed only for the sake of precision. Each fit centres the products anew.
+        parts = (x - x.mean(axis=0) for x in map(self.group, range(self.n_groups)))
+        kernel = reduce(np.add, (self.engine.product(x, x.T).astype(float) for x in parts))
+        return replace(self, kernel=keep(kernel.astype(np.float32)))
+
+    def assigned(self, prfs: np.ndarray | None) -> np.ndarray | None:
+        """The field (voxels,) that stands for each measured pRF, or None if fields are sought."""
+        if prfs is None or self.fields is None or self.cells is None:
+            return None
+        return nearest(prfs, self.fields, self.cells)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A layer made ready for any voxel's regression on one set of training images."""
+
+    bases: dict[int, Basis]  # by field; a layer without fields has only the key 0
+    fields: np.ndarray | None  # (3, fields)
+    assigned: np.ndarray | None  # each voxel's field, if pRFs were measured
+
+    @property
+    def n_components(self) -> list[int]:
+        """The number of components of each basis."""
+        return [len(basis.spectrum.eigenvalues) for basis in self.bases.values()]
+
+    def for_scoring(self) -> Design:
+        """The same without what only a saved model needs."""
+        return replace(self, bases={k: replace(x, factors=()) for k, x in self.bases.items()})
+
+
+def design_of(
+    layer: Layer,
+    images: np.ndarray,
+    n_training: int,
+    assigned: np.ndarray | None,
+    keep: Keep,
+    keep_factor: Keep | None = None,
+) -> Design:
+    """Decompose a layer for these `images`, of which the first `n_training` are trained on.
+
+    With `keep_factor`, each basis gets one factor, which takes its components back to features, or
+    for a wide layer to training images.
+    """
+
+    def basis_of(field: int) -> Basis:
+        if layer.is_wide:
+            kernel = layer.kernel[:][np.ix_(images, images[:n_training])]
+            basis = decompose_kernel(kernel, layer.engine)
+        else:
+            basis, _ = decompose(layer.group(field)[images], n_training, layer.engine)
+        factors: tuple[Any, ...] = ()
+        if keep_factor:
+            first, *rest = basis.factors
+            factors = (keep_factor(layer.engine.product(first, *rest) if rest else first),)
+        return Basis(basis.spectrum, keep(basis.components), factors)
+
+    wanted = [0] if layer.fields is None else [*range(layer.n_groups)]
+    wanted = wanted if assigned is None else np.unique(assigned).tolist()
+    # An eigensolver gains little from threads, so each core gets fields of its own.
+    with threadpool_limits(1 if len(wanted) > 1 else None):
+        bases = dict(zip(wanted, thread_map(basis_of, wanted), strict=True))
+    return Design(bases, layer.fields, assigned)

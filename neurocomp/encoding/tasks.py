@@ -1,0 +1,144 @@
+"""All the work on one block of voxels in one fold. Blocks are independent, so any machine may
+take one."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from neurocomp.encoding.engines import Engine
+from neurocomp.encoding.fitting import FIELDS_KEPT, Fitter, ModelFit
+from neurocomp.encoding.layers import Design
+from neurocomp.encoding.repeats import VOXELS_IN_PIECE
+from neurocomp.encoding.scores import HeldOut
+
+_BLOCK_BYTES = 400e6
+_LARGEST_BLOCK = 2048  # voxels
+
+type Terms = dict[int, tuple[np.ndarray, np.ndarray]]
+"""A layer's part in a model. By field: the voxels that use it, and their weights on its basis."""
+
+
+class Block(NamedTuple):
+    """Some voxels of a subject, in one fold."""
+
+    voxels: slice
+    responses: np.ndarray  # (voxels, images), with the training images first
+    weights: np.ndarray  # (voxels,): this fold's share in each one's score
+    shares: np.ndarray  # (areas, voxels): each one's share in each area's mean
+
+
+class Part(NamedTuple):
+    """What one block and fold add to a score."""
+
+    values: np.ndarray  # (voxels,)
+    variances: np.ndarray  # (voxels,)
+    influences: np.ndarray  # (areas, held-out images)
+
+
+class Scored(NamedTuple):
+    """How well a block's held-out responses were predicted."""
+
+    r: list[Part]  # for each model
+    r2: list[Part]  # for each set of models
+    by_layer: list[np.ndarray]  # for each model: r and R², (2, layers, voxels)
+    patterns: np.ndarray  # z-scored (1 + models, voxels, images): measured, and then predicted
+
+
+class Fitted(NamedTuple):
+    """What one model made of a block's training images."""
+
+    best_layer: np.ndarray  # (voxels,)
+    prfs: np.ndarray  # (3, voxels); NaN where no layer with fields has any weight
+    terms: list[Terms]  # for each layer, if they were asked for
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Fit some models to a block, and score them on whatever images are held out."""
+
+    models: list[list[Design]]
+    engine: Engine
+    n_training: int
+    strata: np.ndarray  # of the held-out images
+    variance_factor: float
+    gives_terms: bool
+
+    @property
+    def block_size(self) -> int:
+        """How many voxels to take at a time, so that their arrays stay within a fixed size."""
+        sizes = [x.n_components for model in self.models for x in model]
+        values = max(map(sum, sizes)) + sum(sum(x[:FIELDS_KEPT]) for x in sizes)
+        values += (3 * len(sizes) + 8 * len(self.models)) * (self.n_training + len(self.strata))
+        n_pieces = min(_BLOCK_BYTES / (4 * values), _LARGEST_BLOCK) // VOXELS_IN_PIECE
+        return VOXELS_IN_PIECE * max(1, int(n_pieces))
+
+    def __call__(self, block: Block) -> tuple[Scored | None, list[Fitted]]:
+        y, held_out = _centred(block.responses, self.n_training)
+        fitter = Fitter(block.voxels, self.engine, predicts_training=len(self.models) > 1)
+        fits = [fitter.model(designs, y) for designs in self.models]
+        fitted = [self._described(*x, y) for x in zip(self.models, fits, strict=True)]
+        if not len(self.strata):
+            return None, fitted
+        joint = fitter.jointly(self.models, [fit.predicted for fit in fits], y)
+        return self._scored(block, HeldOut(held_out, self.strata), fits, joint), fitted
+
+    def _scored(
+        self, block: Block, fold: HeldOut, fits: list[ModelFit], joint: list[np.ndarray]
+    ) -> Scored:
+        def part(values: np.ndarray, influences: np.ndarray) -> Part:
+            influences = influences * (block.weights * np.sqrt(self.variance_factor))[:, None]
+            variances = (influences**2).sum(axis=1)
+            return Part(values * block.weights, variances, block.shares @ influences)
+
+        def held_out(predicted: np.ndarray) -> np.ndarray:
+            return fold.adjusted(predicted[:, self.n_training :])
+
+        def by_layer(fit: ModelFit) -> np.ndarray:
+            layers = (held_out(layer.predicted) for layer in fit.layers)
+            scores = [(fold.correlation(x)[0], fold.explained(x)[0]) for x in layers]
+            return np.swapaxes(scores, 0, 1) * block.weights
+
+        of_sets = [*map(held_out, joint)]
+        of_models = of_sets[: len(fits)]
+        return Scored(
+            [part(*fold.correlation(x)) for x in of_models],
+            [part(*fold.explained(x)) for x in of_sets],
+            [*map(by_layer, fits)],
+            np.array([fold.measured, *map(fold.z_scores, of_models)]),
+        )
+
+    def _described(self, designs: list[Design], fit: ModelFit, y: np.ndarray) -> Fitted:
+        """A voxel's pRF is the weighted mean of its fields' x, y and log σ."""
+        errors = [((x.predicted[:, : self.n_training] - y) ** 2).sum(axis=1) for x in fit.layers]
+        sums, terms = np.zeros((4, len(y))), []
+        for design, layer, of_layer in zip(designs, fit.layers, fit.weights.T, strict=True):
+            terms.append(own := dict[int, tuple[np.ndarray, np.ndarray]]())
+            for field, (voxels, of_field, coefficients) in layer.terms.items():
+                weights = of_layer[voxels] * of_field
+                if design.fields is not None:
+                    x, up, sigma = design.fields[:, field]
+                    sums[:, voxels] += np.outer([x, up, np.log(sigma), 1], weights)
+                if self.gives_terms and (used := weights > 0).any():
+                    own[field] = voxels[used], weights[used, None] * coefficients[used]
+        prfs = sums[:3] / np.where(sums[3] > 0, sums[3], np.nan)
+        prfs[2] = np.exp(prfs[2])
+        return Fitted(np.argmin(errors, axis=0), prfs, terms)
+
+
+def training_means(responses: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each voxel's mean over the first n images, and the share of them that it responded to."""
+    training = responses[:, :n]
+    counts = np.maximum(np.count_nonzero(~np.isnan(training), axis=1), 1)
+    return np.nansum(training, axis=1) / counts, counts / n
+
+
+def _centred(responses: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+    """The training and the held-out responses, less each voxel's mean in training.
+
+    A missing training response counts as that mean. This alone would shrink the fit, so the voxel's
+    other responses are scaled up to make up for it.
+    """
+    means, shares = (x[:, None].astype(np.float32) for x in training_means(responses, n))
+    centred = responses - means
+    return np.nan_to_num(centred[:, :n] / shares, copy=False), centred[:, n:]
