@@ -179,9 +179,9 @@ def test_the_studies_are_valid(tmp_path):
         (ROOT / "studies/leaderboard.toml").read_text(),
     ]:
         (tmp_path / "study.toml").write_text(text)
-        grid, runs = read_study(tmp_path / "study.toml")
-        counts.append((grid and len(grid.models), len(runs)))
-    assert counts == [(3, 0), (0, 12), (None, 18), (15, 0)]
+        plan = read_study(tmp_path / "study.toml")
+        counts.append((plan.grid and len(plan.grid.models), len(plan.encodings), len(plan.runs)))
+    assert counts == [(3, 0, 0), (None, 2, 0), (0, 0, 12), (None, 0, 18), (15, 0, 0)]
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)

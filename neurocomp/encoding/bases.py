@@ -10,7 +10,7 @@ Each voxel takes the α with the least generalised cross-validation error, which
     GCV = |y − ŷ|² / (n − 1 − Σ h)²
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,7 @@ class Spectrum:
     eigenvalues: np.ndarray
     alphas: np.ndarray
     n: int
+    needs_double: bool = False  # whether most eigenvalues are too small for float32 to resolve
 
     @cached_property
     def shrinkage(self) -> np.ndarray:
@@ -68,21 +69,34 @@ class Basis:
     # The product of these matrices takes centred features to components.
     factors: tuple[Any, ...] = ()
 
+    def in_single_precision(self) -> Basis:
+        """The same with its arrays as float32."""
+        components, *factors = (x.astype(np.float32) for x in (self.components, *self.factors))
+        return Basis(self.spectrum, components, (*factors,))
+
 
 def decompose(features: np.ndarray, n: int, engine: Engine) -> tuple[Basis, np.ndarray]:
     """The basis of features (images, features) whose first n rows are for training, and their mean.
 
-    It decomposes the smaller of XᵀX and X Xᵀ, which have the same eigenvalues.
+    It decomposes the smaller of XᵀX and X Xᵀ, which have the same eigenvalues. Where a few features
+    dwarf the rest, float32 would lose the rest, so the work is then repeated in float64.
     """
     mean = features[:n].mean(axis=0, dtype=float).astype(features.dtype)
     centred = features - mean
+    basis = _basis(centred, n, engine)
+    if features.dtype == np.float32 and basis.spectrum.needs_double:
+        basis = _basis(centred.astype(float), n, engine).in_single_precision()
+    return basis, mean
+
+
+def _basis(centred: np.ndarray, n: int, engine: Engine) -> Basis:
     training = centred[:n]
-    if features.shape[1] >= n:
+    if centred.shape[1] >= n:
         basis = decompose_kernel(engine.product(centred, training.T), engine)
-        return Basis(basis.spectrum, basis.components, (training.T, *basis.factors)), mean
+        return replace(basis, factors=(training.T, *basis.factors))
     spectrum, vectors = _eigen(engine.product(training.T, training), n, engine)
-    rotation = (vectors / np.sqrt(spectrum.eigenvalues)).astype(features.dtype)
-    return Basis(spectrum, engine.product(centred, rotation), (rotation,)), mean
+    rotation = (vectors / np.sqrt(spectrum.eigenvalues)).astype(centred.dtype)
+    return Basis(spectrum, engine.product(centred, rotation), (rotation,))
 
 
 def decompose_kernel(kernel: np.ndarray, engine: Engine) -> Basis:
@@ -106,8 +120,7 @@ def _eigen(gram: np.ndarray, n: int, engine: Engine) -> tuple[Spectrum, np.ndarr
     logarithm, from one that shrinks next to nothing to one that leaves next to nothing.
     """
     values, vectors = engine.eigh(gram)
-    if values.dtype == np.float32 and values[len(values) // 2] < _NEEDS_DOUBLE * values[-1]:
-        values, vectors = engine.eigh(gram.astype(float))
+    needs_double = bool(values[len(values) // 2] < _NEEDS_DOUBLE * values[-1])
     # No true eigenvalue is negative, so a negative one shows how large rounding errors are.
     noise = max(-3 * values[0], 4 * np.finfo(values.dtype).eps * values[-1])
     first = len(values) - min(int(np.sum(values > noise)), n - 1)
@@ -115,4 +128,4 @@ def _eigen(gram: np.ndarray, n: int, engine: Engine) -> tuple[Spectrum, np.ndarr
     if len(values):
         smallest = max(1e-3 * values[len(values) // 2], 3 * noise)
         alphas = np.geomspace(smallest, 30 * values[-1], N_PENALTIES)
-    return Spectrum(values, alphas, n), vectors[:, first:]
+    return Spectrum(values, alphas, n, needs_double), vectors[:, first:]

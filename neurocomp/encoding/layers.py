@@ -13,6 +13,8 @@ from neurocomp.encoding.fields import Cells, nearest
 from neurocomp.encoding.repeats import Keep
 from neurocomp.stats.threads import thread_map
 
+_DOMINANT = 0.02  # a unit's share of a group's variance, at which float32 may lose the others
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -46,10 +48,16 @@ class Layer:
         """The same layer, with its `kernel` computed if it is wide."""
         if not self.is_wide:
             return self
-        # The mean is removed only for the sake of precision. Each fit centres the products anew.
-        parts = (x - x.mean(axis=0) for x in map(self.group, range(self.n_groups)))
-        kernel = reduce(np.add, (self.engine.product(x, x.T).astype(float) for x in parts))
-        return replace(self, kernel=keep(kernel.astype(np.float32)))
+
+        def products(k: int) -> np.ndarray:
+            x = self.group(k)
+            x -= x.mean(axis=0)  # This is for precision alone, as each fit centres them anew.
+            variances = np.einsum("iu,iu->u", x, x)
+            if variances.max() > _DOMINANT * variances.sum():
+                x = x.astype(float)
+            return self.engine.product(x, x.T).astype(float, copy=False)
+
+        return replace(self, kernel=keep(reduce(np.add, map(products, range(self.n_groups)))))
 
     def assigned(self, prfs: np.ndarray | None) -> np.ndarray | None:
         """The field (voxels,) that stands for each measured pRF, or None if fields are sought."""
@@ -93,7 +101,7 @@ def design_of(
     def basis_of(field: int) -> Basis:
         if layer.is_wide:
             kernel = layer.kernel[:][np.ix_(images, images[:n_training])]
-            basis = decompose_kernel(kernel, layer.engine)
+            basis = decompose_kernel(kernel, layer.engine).in_single_precision()
         else:
             basis, _ = decompose(layer.group(field)[images], n_training, layer.engine)
         factors: tuple[Any, ...] = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ from neurocomp.report.style import (
     colour,
     literal,
     name_ticks,
+    new_figure,
 )
 
 if TYPE_CHECKING:
@@ -194,12 +196,22 @@ def _identification_figures(result: EncodeResult) -> dict[str, Figure]:
     }
 
 
+def scores_figure(results: Sequence[EncodeResult]) -> Figure:
+    """The scores of one or more results, a panel each, with a caption."""
+    heights = [1 + 0.3 * min(len(x.rois) * len(x.models), _MOST_BARS) for x in results]
+    figure = new_figure(7.5, 0.7 + sum(heights))
+    panels = figure.subplots(len(results), squeeze=False, height_ratios=heights).flat
+    for ax, result in zip(panels, results, strict=True):
+        plot_scores(result, ax)
+    over = "subjects and images. Dots: subjects" if result.group else "images"
+    has_ceiling = any(np.isfinite(x.noise_ceiling) for one in results for x in one.results)
+    caption = [f"Lines: 95% interval over {over}.", *["Grey: noise ceiling."] * has_ceiling]
+    return captioned(ax, [*caption, *dict.fromkeys(x for one in results for x in one.caveats)])
+
+
 def figures(result: EncodeResult) -> dict[str, Figure]:
     """Those of the figures that this result has anything for, with captions."""
-    over = "subjects and images. Dots: subjects" if result.group else "images"
-    has_ceiling = any(np.isfinite(x.noise_ceiling) for x in result.results)
-    caption = [f"Lines: 95% interval over {over}.", *["Grey: noise ceiling."] * has_ceiling]
-    drawn = {"scores": captioned(plot_scores(result), [*caption, *result.caveats])}
+    drawn = {"scores": scores_figure([result])}
     if _layered(result):
         drawn["layers"] = plot_layers(result)
     if result.models[1:]:

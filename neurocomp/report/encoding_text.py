@@ -25,10 +25,11 @@ def shown(result: EncodeResult) -> list[Block]:
     if result.n_folds > 1:
         held_out = f"held-out images, in {result.n_folds} folds"
     over = "subjects and images" if result.subjects[1:] else "images"
+    sizes = dict.fromkeys(x.identification.n_candidates for x in result.results)
     scope = (
         f"r is a mean over {result.units}, with layers combined. Intervals and q (p after FDR "
         f"correction) are over images. Significant: {result.units} with q < 0.05. Identified: "
-        f"among {and_list(dict.fromkeys(x.identification.n_candidates for x in result.results))} images."
+        f"among {and_list(sizes)} images."
     )
     blocks: list[Block] = [
         Heading(f"{result.title}, {result.n_images:,} images"),

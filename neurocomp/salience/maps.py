@@ -134,6 +134,11 @@ class Map:
         return contrast_mapper(self.settings)
 
 
+def is_ours(source: object) -> bool:
+    """Whether this is the name of one of our maps."""
+    return isinstance(source, str) and source.casefold() in PLAIN_MAPS | catalogue.salience_models()
+
+
 def resolve_map(source: File, settings: MapSettings) -> Map:
     """Find the map that a user means: a name, a file from `neurocomp salience-train`, or a folder.
 
@@ -141,7 +146,7 @@ def resolve_map(source: File, settings: MapSettings) -> Map:
     """
     models = catalogue.salience_models()
     names, path = [*PLAIN_MAPS, *models], Path(source).expanduser()
-    if not (isinstance(source, str) and source.casefold() in names) and source and path.exists():
+    if not is_ours(source) and source and path.exists():
         name = path.resolve().name
         title = f"{name} (own)" if name.casefold() in names else name  # not to be taken for ours
         if path.is_dir():

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from distributed import Client, LocalCluster, Security
 
-from neurocomp import run_prf_fit, run_searchlight, run_sweep
+from benchmarks.encoding_simulation import linear_responses
+from neurocomp import run_encode, run_prf_fit, run_searchlight, run_sweep
 from neurocomp.commands.shared.cluster import connect, stop_if_cancelled
 from neurocomp.rsa import searchlight
 from neurocomp.storage.cache import cached
@@ -95,6 +96,14 @@ def test_prf_fit_and_searchlight_equal_the_local_ones(dask, rng, tmp_path, monke
     betas, model = save_volume(tmp_path / "betas.nii", rng.random((12, 12, 12, 10))), rng.random(45)
     there, here = (run_searchlight(betas, model_rdms=model, cluster=x) for x in (dask[0], None))
     np.testing.assert_equal(there.scores, here.scores)
+
+
+def test_encoding_by_blocks_equals_the_local_one(dask, rng, monkeypatch):
+    monkeypatch.setattr("neurocomp.encoding.tasks._BLOCK_BYTES", 1)
+    x, y = linear_responses(40, 48, 400, rng)
+    options = {"features": x.reshape(40, 3, 4, 4), "responses": y, "folds": 2, "memory": 1e-9}
+    there, here = (run_encode(**options, cluster=where) for where in (dask[0], None))
+    np.testing.assert_allclose(there.voxels[0].r, here.voxels[0].r, atol=1e-4)
 
 
 def test_workers_keep_to_their_cores_and_share_a_cache(dask):

@@ -1,7 +1,7 @@
-"""The images, models and subjects of `neurocomp encode`, read and checked before any long work."""
+"""The images and subjects of `neurocomp encode`, read and checked before any long work."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,42 +11,28 @@ from neurocomp.brains.designs import estimates_prfs
 from neurocomp.brains.recorded import Recorded, named_images
 from neurocomp.brains.voxelwise import Prepared, Protocol, prepared
 from neurocomp.commands.encode import EncodeOptions
+from neurocomp.commands.encode.candidates import Candidates, candidates_of
 from neurocomp.datasets import catalogue
 from neurocomp.datasets.recordings import load_recording
 from neurocomp.errors import InputError, about, choose, listing
 from neurocomp.formats.prfs.conventions import DEFAULT
 from neurocomp.formats.prfs.reading import load_prfs
 from neurocomp.formats.responses.participants import Participant, find_participants, prfs_for_each
-from neurocomp.labelled.alignment import align, is_counting, label_key, rows_in_order
+from neurocomp.labelled.alignment import is_counting, label_key
 from neurocomp.labelled.images import Images, load_images, natural_key
 from neurocomp.labelled.patterns import patterns_of
 from neurocomp.labelled.sources import as_list
 from neurocomp.labelled.studies import Study
-from neurocomp.labelled.subjects import distinct
-from neurocomp.models.collection import Models
-from neurocomp.models.controls import control_named
-from neurocomp.models.naming import caveats_of, specs_of
-from neurocomp.models.prf_models import PRFModel, check_shapes
-from neurocomp.models.streams import Scene, Source, aspect_of, same_features
+from neurocomp.models.prf_models import check_shapes
+from neurocomp.models.streams import Scene, aspect_of, same_features
 from neurocomp.networks.feature_files import FeatureFile
-from neurocomp.options.models import ModelOptions, Settings
-from neurocomp.options.specs import ModelSpec
-from neurocomp.salience.maps import Map, resolve_maps
+from neurocomp.options.models import Settings
 from neurocomp.salience.settings import MapSettings
 from neurocomp.storage.scratch import Scratch
 
 DEFAULT_DATASET = "cowley_v4"
 _RESPONSES_IN_MEMORY = 250e6  # bytes; the rest wait on disk
 _OWN_DATA = ("images", "responses", "conditions", "mask", "radius", "convention")
-
-
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """One of the models that are to be scored."""
-
-    source: Source
-    pool: str
-    spec: ModelSpec | None = None  # of a network or a `prf:` model, as it was given
 
 
 class Experiment:
@@ -70,27 +56,36 @@ class Experiment:
         pictures = study.images if study else None
         if options.images is not None:
             pictures = load_images(options.images)
-        self.candidates, labels = self._candidates(pictures)
+        self.maps = options.part(MapSettings, radius=self.radius, contrast_window=self._window)
+        models = candidates_of(options, pictures, self.maps)
+        self.candidates, self._by_position, labels = (
+            models.by_name,
+            models.by_position,
+            models.labels,
+        )
+        self.caveats += models.caveats
 
         if study:
             subjects: Iterator[Recorded] = map(Recorded.of_subject, study.subjects)
         else:
             people = self._people()
             if not pictures:
-                labels = self._labels_without_pictures(labels, people[0])
+                labels = self._labels_without_pictures(models, people[0])
             subjects = self._own_subjects(people, labels)
         self.scene = Scene(labels, pictures, aspect_of(pictures))
         self.subjects, self.rows = self._prepared(subjects, study.n_training if study else 0)
 
-        sources = [x.source for x in self.candidates.values()]
-        has_prfs = any(x.voxelwise.prfs is not None for x in self.subjects)
-        if pictures and (has_prfs or any(isinstance(x, Map | PRFModel) for x in sources)):
+        if pictures and any(x.voxelwise.prfs is not None for x in self.subjects):
             check_shapes(pictures)
-        for source in sources:
-            if pictures and isinstance(source, Map):
-                source.fingerprint(pictures)  # This checks that every image has its map.
         if options.shuffle:
             self.caveats.append("The responses were shuffled over images, as a control.")
+
+    @property
+    def hashes(self) -> dict[str, Any]:
+        """The hashes of the images and of each subject's data."""
+        pictures = self.scene.pictures
+        subjects = {x.name: x.digest for x in self.subjects}
+        return {"images": pictures and pictures.digest, "subjects": subjects}
 
     def _recording(self) -> Study:
         options, entries = self._options, catalogue.recordings()
@@ -109,54 +104,17 @@ class Experiment:
             return replace(study, subjects=[replace(x, prfs=None) for x in study.subjects])
         return study
 
-    def _candidates(self, pictures: Images | None) -> tuple[dict[str, Candidate], tuple[str, ...]]:
-        """The models by name, and the labels of the images that all of them describe."""
-        options = self._options
-        maps = options.part(MapSettings, radius=self.radius, contrast_window=self._window)
-        models = Models.of(options.part(ModelOptions, pool="none"), self.radius)
-        specs = [x for x in specs_of(options) if not control_named(x.model)]
-        pools = [getattr(x, "own_settings", {}).get("pool", options.pool) for x in models.computed]
-        pairs = zip(models.computed, pools, strict=True)
-        models = replace(models, computed=[_adapted(x, pool, maps) for x, pool in pairs])
-        seen_maps = resolve_maps(options.map, maps)
-        if not seen_maps:
-            models.require_some()
-        if not pictures and (seen_maps or models.needs_images):
-            raise InputError("Give the images that the subjects saw: --images DIR.")
-        self.caveats += [*caveats_of(models.computed), *(x.caveat for x in seen_maps if x.caveat)]
-
-        names, unaligned = models.read(len(pictures) if pictures else None, pictures)
-        rdms, by_position = align(unaligned, pictures)
-        labels = pictures.labels if pictures else next(iter(rdms.values())).labels or ()
-        self._by_position = by_position
-        self._files_agree = all(
-            (rows := rows_in_order(x.labels, labels)) == sorted(rows) for x in unaligned.values()
-        )
-        named: list[tuple[str, Candidate]] = []
-        for name, model, pool, spec in zip(names, models.computed, pools, specs, strict=True):
-            for title, source in replace(models, computed=[model]).each_seed([name]).items():
-                named.append((title, Candidate(source, pool, spec)))
-        named += [(name, Candidate(x, "none")) for name, x in rdms.items() if name not in names]
-        # A map sums to 1, so its mean over the image says nothing.
-        named += [
-            (x.name, Candidate(x, "none" if options.pool == "none" else "prf")) for x in seen_maps
-        ]
-        titles, candidates = zip(*named, strict=True)
-        return dict(zip(distinct(titles), candidates, strict=True)), labels
-
     def _people(self) -> list[Participant]:
         options = self._options
         if not as_list(options.responses):
             raise InputError("Your own data needs --responses too.")
         return find_participants(options.responses, options.conditions, options.mask)
 
-    def _labels_without_pictures(
-        self, labels: tuple[str, ...], person: Participant
-    ) -> tuple[str, ...]:
+    def _labels_without_pictures(self, models: Candidates, person: Participant) -> tuple[str, ...]:
         """The images' labels: those of the models' files, or else those of the responses."""
-        mask = person.mask()
+        labels, mask = models.labels, person.mask()
         responses = person.responses(Images(labels, ()), mask.place if mask else None, "the mask")
-        if not responses.images and not self._files_agree:
+        if not responses.images and not models.files_agree:
             raise InputError(
                 "The models' files order the images differently, and the responses have no labels "
                 "to say which order they follow. Give --conditions."
@@ -240,13 +198,3 @@ class Experiment:
         }
         alike = same_features(files, self.scene, self._options.part(Settings, pool="none"))
         return (pictures.first_copies(), own) if pictures else (own, alike)
-
-
-def _adapted(model: Any, pool: str, maps: MapSettings) -> Any:
-    """A model that gives what `pool` needs. Pooling under fields starts from every unit."""
-    if isinstance(model, PRFModel):
-        return replace(model, map=replace(model.map, settings=maps))
-    model = replace(model, own_settings=model.own_settings | {"pool": pool.replace("prf", "none")})
-    if isinstance(model, FeatureFile):
-        return model
-    return replace(model, seeds={k: _adapted(x, pool, maps) for k, x in model.seeds.items()})

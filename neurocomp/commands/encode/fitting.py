@@ -11,7 +11,8 @@ import numpy as np
 
 from neurocomp.brains.voxelwise import Prepared
 from neurocomp.commands.encode import EncodeOptions
-from neurocomp.commands.encode.experiment import Candidate, Experiment
+from neurocomp.commands.encode.candidates import Candidate
+from neurocomp.commands.encode.experiment import Experiment
 from neurocomp.encoding.engines import Engine, engine_on
 from neurocomp.encoding.fields import nearest
 from neurocomp.encoding.fitting import FIELDS_KEPT

@@ -13,8 +13,10 @@ from neurocomp.commands.encode.result import EncodeResult, map_files, stems_of
 from neurocomp.commands.encode.rows import AreaScore, VariancePart, VoxelScores
 from neurocomp.commands.shared.cluster import connect
 from neurocomp.commands.shared.provenance import provenance
+from neurocomp.errors import InputError
 from neurocomp.formats.fitted_models import FOLDER
 from neurocomp.labelled.rdms import RDMs
+from neurocomp.labelled.sources import as_list
 from neurocomp.models.prf_models import PRFModel
 from neurocomp.options.models import Settings
 from neurocomp.salience.maps import Map
@@ -25,6 +27,10 @@ MOST_PARTITIONED = 3  # models
 
 def run(options: EncodeOptions, out: ResultFolder | None) -> EncodeResult:
     """Read and split the responses, fit each model to each subject, and compare the models."""
+    if not any(as_list(getattr(options, x)) for x in ("model", "features", "map", "model_rdms")):
+        raise InputError(
+            "Give a model to fit, such as --model resnet50_light, --map icf or --features FILE."
+        )
     experiment = Experiment(options)
     files = _reserve(experiment, options, out) if out else {}
     areas, voxels, parts = list[AreaScore](), list[VoxelScores](), list[VariancePart]()
@@ -62,10 +68,7 @@ def run(options: EncodeOptions, out: ResultFolder | None) -> EncodeResult:
             seed=options.seed,
             settings=options.part(Settings, pool="none"),
             networks=networks,
-            hashes={
-                "images": scene.pictures and scene.pictures.digest,
-                "subjects": {x.name: x.digest for x in subjects},
-            },
+            hashes=experiment.hashes,
             **_design(experiment),
         ),
         images=tuple(scene.labels[k] for k in experiment.rows),

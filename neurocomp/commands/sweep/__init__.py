@@ -19,7 +19,10 @@ class SweepOptions(OnCluster, OnDevice, Cached, CommandOptions):
     study: Annotated[
         File,
         Option(
-            DATA, "STUDY.toml", "Tables of options for `rsa`, `train` or both.", is_argument=True
+            DATA,
+            "STUDY.toml",
+            "Tables of options for `rsa`, `encode` and `train`.",
+            is_argument=True,
         ),
     ]
 

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from neurocomp.commands.encode.result import EncodeResult
 from neurocomp.commands.train.result import TrainResult
+from neurocomp.grouping import grouped
 from neurocomp.report.blocks import Block, Heading, Notes, Table, number, p_value
 from neurocomp.report.centering import SCORE_COLUMNS, OtherScores
 from neurocomp.report.methods import (
@@ -49,6 +51,7 @@ class Leaderboard:
 class SweepResult(Result):
     metric: str | None
     leaderboards: list[Leaderboard]  # one a data set and region
+    encodings: list[EncodeResult] = field(default_factory=list)  # one a recording
     runs: dict[str, TrainResult]  # by their folder in `runs`
     failures: dict[str, str]  # why each of these models or runs has no result
     n_reused: int  # models and runs that had been finished before
@@ -57,10 +60,15 @@ class SweepResult(Result):
     provenance: dict[str, Any] = field(repr=False)
 
     HEADING = "Sweep"
-    FILES = output_files("scores comparisons layers runs failures", "leaderboard")
+    FILES = output_files(
+        "scores comparisons layers runs failures "
+        "encoding_results encoding_layers encoding_group encoding_comparisons",
+        "leaderboard encoding",
+    )
 
     def show(self) -> list[Block]:
         parts = [part for board in self.leaderboards for part in _shown(board)]
+        parts += [part for x in self.encodings for part in ["", *x.show()]]
         lines = [f"Reused from an earlier sweep: {self.n_reused}."] if self.n_reused else []
         for board in self.leaderboards[-1:]:
             tests = (
@@ -87,6 +95,7 @@ class SweepResult(Result):
     def tables(self) -> Tables:
         if self.leaderboards:
             yield from self._leaderboard_tables()
+        yield from self._encoding_tables()
         if runs := [
             {"run": name, "data": x.data, "top1": x.top1, "top5": x.top5, "hours": x.hours}
             | {
@@ -98,6 +107,18 @@ class SweepResult(Result):
             columns = [*dict.fromkeys(key for run in runs for key in run)]
             yield "runs", columns, ([run.get(key) for key in columns] for run in runs)
         yield "failures", ["name", "error"], self.failures.items()
+
+    def _encoding_tables(self) -> Tables:
+        """The recordings' tables, one below the other. Each row says which it is of."""
+        tables = grouped(
+            (name, (x.title, columns, rows))
+            for x in self.encodings
+            for name, columns, rows in x.tables()
+        )
+        for name in ("results", "layers", "group", "comparisons"):
+            if parts := tables.get(name):
+                lines = ([title, *row] for title, _, rows in parts for row in rows)
+                yield f"encoding_{name}", ["analysis", *parts[0][1]], [*lines]
 
     def _leaderboard_tables(self) -> Tables:
         models: list[dict[str, Any]] = [
@@ -133,6 +154,12 @@ class SweepResult(Result):
         yield table_of("layers", "dataset roi metric model layer score sem share", layers)
 
     def figures(self) -> Figures:
+        from neurocomp.report.encoding_figures import scores_figure
+
+        encoding = {"encoding": scores_figure(self.encodings)} if self.encodings else {}
+        return self._leaderboard_figure() | encoding
+
+    def _leaderboard_figure(self) -> Figures:
         from neurocomp.report.style import as_tex, captioned, new_figure
 
         if not (boards := self.leaderboards):
@@ -149,6 +176,14 @@ class SweepResult(Result):
         return {"leaderboard": captioned(ax, [caption, *self.caveats])}
 
     def methods(self) -> str:
+        return paragraph(
+            self._on_runs_and_rsa(),
+            *(x.methods() for x in self.encodings[:1]),
+            self.encodings[1:]
+            and f"We did the same for {and_list(x.title for x in self.encodings[1:])}.",
+        )
+
+    def _on_runs_and_rsa(self) -> str:
         trained = [x.methods() for x in self.runs.values()]
         opening = (
             f"Of {counted(len(trained), 'training runs')}, the first was as follows; runs.csv has "
@@ -157,7 +192,7 @@ class SweepResult(Result):
             else ""
         )
         if not (boards := self.leaderboards):
-            return opening + trained[0]
+            return opening and opening + trained[0]
         return paragraph(
             opening and opening + trained[0],
             f"We compared {counted(len(boards[0].models), 'models')} with "

@@ -15,6 +15,7 @@ from neurocomp.commands.shared.cluster import stop_if_cancelled
 from neurocomp.commands.sweep.result import Entry, Leaderboard
 from neurocomp.commands.sweep.study import Grid
 from neurocomp.errors import InputError, about
+from neurocomp.labelled.images import Images
 from neurocomp.labelled.rdms import RDMs
 from neurocomp.models.collection import Computed, Models
 from neurocomp.models.prf_models import PRFModel
@@ -93,7 +94,8 @@ class Scoring:
             identity: Any = digest(first.ready_made[name].values, first.ready_made[name].names)
         else:
             identity = [
-                _identity(x, models.settings, first) for x in models.each_seed([name]).values()
+                identity_of(x, models.settings, first.images, first.brain.n_images)
+                for x in models.each_seed([name]).values()
             ]
         orders = [region.analysis.brain.labels for region in self.regions]
         return cache_key(name, identity, self.options.for_cache(), self.metric, self.hashes, orders)
@@ -178,13 +180,12 @@ class Scoring:
             )
 
 
-def _identity(model: Computed, settings: Settings, analysis: Analysis) -> Any:
-    """What decides a model's RDMs, besides the images and the sweep's own options."""
+def identity_of(model: Computed, settings: Settings, images: Images | None, n_images: int) -> Any:
+    """What decides a model's features, besides the images and the sweep's own options."""
     if isinstance(model, PRFModel):
-        return analysis.images and model.map.fingerprint(analysis.images)
+        return images and model.map.fingerprint(images)
     if isinstance(model, FeatureFile):
-        features = model.open(settings, analysis.brain.n_images)
-        return features.extraction.fingerprint, model.own_settings
+        return model.open(settings, n_images).extraction.fingerprint, model.own_settings
     # A user's code or folder may have changed in any way, so that network has to be built.
     known = model.identity or model.reference or start(model, settings, silent).fingerprint()
     return known, model.own_settings

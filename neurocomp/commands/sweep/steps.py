@@ -7,18 +7,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from neurocomp.commands.encode import EncodeOptions
+from neurocomp.commands.encode.result import EncodeResult
 from neurocomp.commands.shared.cluster import Here, connect, stop_if_cancelled
 from neurocomp.commands.shared.provenance import provenance
 from neurocomp.commands.shared.running import open_out, run_command
 from neurocomp.commands.sweep import SweepOptions
+from neurocomp.commands.sweep.encoding import Recording, encode, merged
 from neurocomp.commands.sweep.result import Leaderboard, SweepResult
 from neurocomp.commands.sweep.scoring import Outcome, Scoring
 from neurocomp.commands.sweep.study import PlannedRun, read_study
 from neurocomp.commands.train import run_train
 from neurocomp.commands.train.result import TrainResult
 from neurocomp.errors import InputError
+from neurocomp.labelled.sources import as_list
 from neurocomp.labelled.subjects import distinct
-from neurocomp.models.naming import caveats_of
+from neurocomp.models.controls import control_named
+from neurocomp.models.naming import caveats_of, specs_of
 from neurocomp.networks.checkpoints import MODEL_FILE
 from neurocomp.options.declaring import declarations
 from neurocomp.options.models import Settings
@@ -32,16 +37,19 @@ from neurocomp.storage.result_folder import JSON_FILE, RECORD_FILE, ResultFolder
 from neurocomp.training.recipes import settings_of
 
 RUNS = "runs"
+_OF_SWEEP = (*declarations(CommandOptions), "cluster")  # Its tasks do not inherit these options.
 _TRAIN = vars(run_train)["command"]
 
 
 def run(options: SweepOptions, out: ResultFolder | None) -> SweepResult:
     """Train the study's runs, score its models, and rank them. Finished work is reused."""
     study, progress = Path(options.study).expanduser(), options.progress
-    grid, planned = read_study(study)
+    plan = read_study(study)
+    grid, planned = plan.grid, plan.runs
     if planned and out is None:
         raise InputError("A sweep that trains needs --out, a folder for its runs.")
     scoring = grid and Scoring(replace(grid, options=_within(options, grid.options)), progress)
+    recordings = [Recording(_within(options, x)) for x in plan.encodings]
     with connect(options.cluster) as workers:
         folder = (out.path if out else Path()).resolve() / RUNS
         sweep = _Sweep(workers, progress, [folder, study.resolve().parent])
@@ -55,7 +63,11 @@ def run(options: SweepOptions, out: ResultFolder | None) -> SweepResult:
             for run in (x for x in planned if x.name in runs):
                 sources.setdefault(run.model, []).append(ModelSpec(str(folder / run.name)))
             outcomes = sweep.score(scoring, sources)
-    if not runs and not outcomes:
+        encodings = []
+        if recordings:
+            trained = [ModelSpec(str(folder / name), name=name) for name in runs]
+            encodings = sweep.encode(recordings, sweep.to_encode(plan.encodings[0], trained))
+    if not runs and not outcomes and not encodings:
         raise InputError(
             "\n".join(["Everything failed.", *map(": ".join, [*sweep.failures.items()][:5])])
         )
@@ -66,6 +78,7 @@ def run(options: SweepOptions, out: ResultFolder | None) -> SweepResult:
     return SweepResult(
         metric=scoring.metric if scoring else None,
         leaderboards=boards,
+        encodings=encodings,
         runs=runs,
         failures=sweep.failures,
         n_reused=sweep.n_reused,
@@ -84,17 +97,16 @@ def run(options: SweepOptions, out: ResultFolder | None) -> SweepResult:
 
 def further_inputs(options: SweepOptions) -> list[Any]:
     """What the study's file names, which `out` must not alter."""
-    grid, runs = read_study(Path(options.study).expanduser())
-    return [*(run.options for run in runs), *(vars(grid).values() if grid else ())]
+    plan = read_study(Path(options.study).expanduser())
+    of_grid = vars(plan.grid).values() if plan.grid else ()
+    return [*(run.options for run in plan.runs), *of_grid, *plan.encodings]
 
 
 def _within[T: CommandOptions](sweep: SweepOptions, table: T) -> T:
     """A table's options, where the sweep's own --device and --no-cache have the last word."""
     shared = (name for name in declarations(SweepOptions) if hasattr(table, name))
     given = [
-        x
-        for x in shared
-        if x not in declarations(CommandOptions) and getattr(sweep, x) != getattr(SweepOptions, x)
+        x for x in shared if x not in _OF_SWEEP and getattr(sweep, x) != getattr(SweepOptions, x)
     ]
     return replace(table, **{name: getattr(sweep, name) for name in given})
 
@@ -148,6 +160,32 @@ class _Sweep:
             return outcome.is_comparable or not scoring.has_pairs
 
         return self._run("Scoring models", scoring, jobs, Outcome, is_finished, store=True)
+
+    def to_encode(self, table: EncodeOptions, trained: list[ModelSpec]) -> dict[str, Any]:
+        """Each model of [encode] by name, as the keywords that give `encode` that model alone."""
+        specs = self.named([*specs_of(table), *trained], [])
+        files = {key: as_list(getattr(table, key)) for key in ("map", "model_rdms")}
+        others = [(key, x) for key, values in files.items() for x in values]
+        names = distinct([*specs, *(Path(x).stem for _, x in others)])[len(specs) :]
+        models: dict[str, Any] = {name: {"model": {name: x}} for name, x in specs.items()}
+        for name, (key, x) in zip(names, others, strict=True):
+            models[name] = {"model" if control_named(x) else key: {name: x}}
+        return models
+
+    def encode(self, recordings: list[Recording], models: dict[str, Any]) -> list[EncodeResult]:
+        """Fit each model to each recording, and return one result for each recording."""
+        jobs, titles = {}, list[list[str]]()
+        for recording in recordings:
+            suffix = f", {recording.title}" if recordings[1:] else ""
+            titles.append([f"{name} in [encode]{suffix}" for name in models])
+            for title, model in zip(titles[-1], models.values(), strict=True):
+                try:
+                    options, key = recording.job(model)
+                    jobs[title] = options, results_dir() / f"{key}.npz" if options.cache else None
+                except Exception as error:
+                    self._fail(title, error)
+        done = self._run("Encoding", encode, jobs, EncodeResult, lambda *_: True, store=True)
+        return [merged(x) for names in titles if (x := [done[k] for k in names if k in done])]
 
     def _run(
         self,

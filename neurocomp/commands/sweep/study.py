@@ -1,13 +1,15 @@
-"""A sweep's TOML file. Its keys are the options of `rsa` and `train`, and a list is an axis."""
+"""A sweep's TOML file. Its keys are the options of commands, and a list is an axis."""
 
 import re
 import tomllib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+from neurocomp.brains.designs import ESTIMATE
+from neurocomp.commands.encode import EncodeOptions
 from neurocomp.commands.rsa import RSAOptions
 from neurocomp.commands.shared.running import paths_in
 from neurocomp.commands.train import TrainOptions
@@ -20,14 +22,16 @@ from neurocomp.formats.tables.reading import read_text
 from neurocomp.labelled.sources import as_list
 from neurocomp.models.controls import control_named
 from neurocomp.models.naming import is_features, specs_of
-from neurocomp.options.declaring import declarations
+from neurocomp.options.declaring import Options, declarations
 from neurocomp.options.specs import FEATURES, ModelSpec, split_prefix
+from neurocomp.salience.maps import is_ours
 from neurocomp.training.recipes import PatchRecipe, Recipe
 
 MAX_MODELS = 2000
+MAX_ENCODED = 200  # models of [encode], each pair of which is tested
 
 
-_NO_KEYS = ("out", "progress")  # These options belong to the sweep as a whole.
+_NO_KEYS = ("out", "progress", "cluster")  # These options belong to the sweep as a whole.
 
 
 @dataclass(frozen=True)
@@ -94,27 +98,47 @@ class PlannedRun:
         return f"{self.model}/seed{self.recipe.seed}"
 
 
-def read_study(path: Path) -> tuple[Grid | None, list[PlannedRun]]:
-    """The study's grid of scores and its training runs. Its paths count from the file's folder."""
+@dataclass(frozen=True)
+class Plan:
+    """What a study's file asks for."""
+
+    grid: Grid | None
+    encodings: list[EncodeOptions]  # for each recording of [encode], with all the models
+    runs: list[PlannedRun]
+
+
+def read_study(path: Path) -> Plan:
+    """Read a study's file. Its paths count from the file's folder."""
 
     def located(name: Any) -> str:
         return str(path.resolve().parent / Path(str(name)).expanduser())
 
     with about(path):
         try:
-            tables = _keyed(tomllib.loads(read_text(path)), ["rsa", "train"])
+            tables = _keyed(tomllib.loads(read_text(path)), ["rsa", "encode", "train"])
         except tomllib.TOMLDecodeError as error:
             raise InputError(str(error)) from error
         if not tables or not all(isinstance(x, dict) for x in tables.values()):
-            raise InputError("It needs a table [rsa], [train] or both.")
+            raise InputError("It needs a table [rsa], [encode] or [train].")
         runs = _runs(tables["train"], located) if "train" in tables else []
         grid = _grid(tables["rsa"], located) if "rsa" in tables else None
         if grid and not 1 <= grid.n_models + len(runs) <= MAX_MODELS:
             raise InputError(f"[rsa] takes 1 to {MAX_MODELS:,} models, from `model` and [train].")
-    return grid, runs
+        encodings = _encodings(tables["encode"], located) if "encode" in tables else []
+        for x in encodings[:1]:
+            n_models = sum(map(len, [specs_of(x), as_list(x.map), as_list(x.model_rdms), runs]))
+            if not 1 <= n_models <= MAX_ENCODED:
+                raise InputError(
+                    f"[encode] takes 1 to {MAX_ENCODED} models, with those of [train]."
+                )
+    return Plan(grid, encodings, runs)
 
 
-def _grid(table: dict[str, Any], located: Callable[[Any], str]) -> Grid:
+def _options_in(
+    table: dict[str, Any], kind: type[Options], axes: Sequence[str], located: Callable[[Any], str]
+) -> tuple[dict[str, Any], list[list[str]]]:
+    """A table's options with their paths located, and the values of each of its `axes` apart."""
+
     def paths(value: Any) -> Any:
         if isinstance(value, dict):
             return {key: paths(x) for key, x in value.items()}
@@ -122,20 +146,38 @@ def _grid(table: dict[str, Any], located: Callable[[Any], str]) -> Grid:
             return [*map(paths, value)]
         return value if control_named(value) else located(value)
 
-    declared = declarations(RSAOptions)
+    def file_or_name(value: Any) -> Any:
+        return located(value) if any(paths_in(located(value))) else value
+
+    declared = declarations(kind)
     keys = _keyed(table, [name for name in declared if name not in _NO_KEYS])
-    if tables := [x for x in ("model", "dataset", "roi") if isinstance(keys.get(x), dict)]:
+    if tables := [x for x in ("model", "map", *axes) if isinstance(keys.get(x), dict)]:
         raise InputError(f"{tables[0]} takes a name or a list of names, not a table.")
-    labels = keys.get("conditions")
     models = [_model(x, located) for x in as_list(keys.pop("model", None))]
-    datasets, rois = ([*map(str, as_list(keys.pop(x, None)))] for x in ("dataset", "roi"))
-    keys = {name: paths(x) if declared[name].takes_paths else x for name, x in keys.items()}
-    if isinstance(labels, list) and len(labels) > 2 and not any(paths_in(keys["conditions"])):
-        keys["conditions"] = labels  # They are the images of the rows, and no files.
+    values = [[*map(str, as_list(keys.pop(x, None)))] for x in axes]
+    options = {name: paths(x) if declared[name].takes_paths else x for name, x in keys.items()}
+    labels = keys.get("conditions")
+    if isinstance(labels, list) and len(labels) > 2 and not any(paths_in(options["conditions"])):
+        options["conditions"] = labels  # They are the images of the rows, and no files.
+    for name in keys.keys() & {"map", "test_images"}:
+        options[name] = [x if is_ours(x) else file_or_name(x) for x in as_list(keys[name])]
+    if keys.get("prfs") == ESTIMATE:
+        options["prfs"] = ESTIMATE
+    return options | {"model": [*dict.fromkeys(models)]}, values
+
+
+def _encodings(table: dict[str, Any], located: Callable[[Any], str]) -> list[EncodeOptions]:
+    keys, (datasets, subjects) = _options_in(table, EncodeOptions, ["dataset", "subject"], located)
+    pairs = product(*([*dict.fromkeys(x)] or [None] for x in (datasets, subjects)))
+    return [EncodeOptions(**keys, dataset=name, subject=subject) for name, subject in pairs]
+
+
+def _grid(table: dict[str, Any], located: Callable[[Any], str]) -> Grid:
+    keys, (datasets, rois) = _options_in(table, RSAOptions, ["dataset", "roi"], located)
     by_region = keys.pop("brain") if isinstance(keys.get("brain"), dict) else {}
     if by_region and "responses" in keys:
         raise InputError("Give either [rsa.brain], which is RDMs, or `responses`.")
-    specs = specs_of(options := RSAOptions([*dict.fromkeys(models)], **keys))
+    specs = specs_of(options := RSAOptions(**keys))
     # What has its own order of images is matched with each region's data, before any task starts.
     matched = [x for x in specs if is_features(x) or control_named(x.model)]
     return Grid(
