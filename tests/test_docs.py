@@ -40,6 +40,8 @@ SMALLER = {
     "rsa .*hf:": "--input-size 28",
     "rsa .*timm:vgg16": "--layers 'features.*'",
     "(prf-identify(?!.*--map)|salience .*deepgaze)": "--pixels-per-degree 24",
+    "encode": "--input-size 16",
+    "encode .*resnet50": "--layers 'layer1.0' --subject 210325 --folds 2",
     "searchlight": "--input-size 32",
     "invariance .*(wrn|allcnn)": "--input-size 24 --layers '*1'",
     "train (?!--recipe (sae|cdbn))": "--architecture allcnn-shallower --data imagenet "
@@ -56,6 +58,10 @@ QUICKER = {
     "prf:deepgaze": "prf:luminance",
     r"run_prf_identify\(\)": 'run_prf_identify(["contrast", "icf"])',
     r"(run_rsa\(.*)\)$": r"\1, bootstrap=20)",
+    r"(run_encode\((NETWORK|poolings).*)\)$": r"\1, input_size=32, folds=2)",
+    '"timm:resnet18.a1_in1k"': '"resnet50_light"',
+    r"run_encode\(NETWORK,(?! layers)": 'run_encode(NETWORK, layers="layer1.0,layer1.1",',
+    '"layer3.0"': '"layer1.0"',
     r'(run_train\("sae",)': r"\1 epochs=1,",
 }
 
@@ -105,6 +111,13 @@ def lab(tmp_path_factory):
         )
         for name in ("mine.pt", "epoch1.pt"):
             torch.save(timm.create_model("resnet18", num_classes=2).state_dict(), name)
+        Path("scenes").mkdir()
+        scenes = rng.integers(256, size=(50, 8, 8, 3), dtype=np.uint8)
+        for k, scene in enumerate(scenes, 1):
+            Image.fromarray(scene).save(f"scenes/scene{k}.png")
+        np.save("scene_features.npy", scenes.mean(axis=(1, 2)))
+        responses = pd.DataFrame(scenes[:, 0, :, 0], [f"scene{k + 1}" for k in range(50)])
+        responses.rename_axis("image").to_csv("scenes.csv")
         Path("net.py").write_text("from torchvision.models import squeezenet1_1 as build")
         Path("study.toml").write_text('[rsa]\nmodel = ["pixels", "allcnn_light"]\nbootstrap = 20')
     return folder

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurocomp.encoding.bases import decompose
+from neurocomp.encoding.bases import column_means, decompose
 from neurocomp.encoding.engines import Engine, engine_on
 from neurocomp.errors import InputError, listing
 
@@ -41,7 +41,10 @@ class RidgeFit:
         if x.shape[1] != len(means):
             raise InputError(f"The fit has {len(means)} features, and these are {x.shape[1]}.")
         centred = (x - means).astype(means.dtype, copy=False)
-        predicted = reduce(self.engine.product, self.factors, centred)
+        # For fewer voxels than images, it is quicker to find the weights first.
+        is_few = self.alphas.size < len(x)
+        factors = [self.weights.reshape(len(means), -1)] if is_few else self.factors
+        predicted = reduce(self.engine.product, factors, centred)
         predicted += self.response_means
         return predicted.reshape(len(x), *self.alphas.shape)
 
@@ -96,8 +99,10 @@ def _matrix(name: str, values: ArrayLike) -> np.ndarray:
     if x.ndim != 2 or not x.size or x.dtype.kind not in "biuf":
         raise InputError(f"{name} must be numbers with a row an image, not {x.dtype} {x.shape}.")
     x = x.astype(np.float32 if x.dtype in (np.float16, np.float32) else float, copy=False)
-    if not np.isfinite(x.min()) or not np.isfinite(x.max()):
-        row, column = np.argwhere(~np.isfinite(x))[0]
+    with np.errstate(all="ignore"):
+        is_finite = np.isfinite(column_means(x)).all()
+    if not is_finite:
+        row, column = np.unravel_index(np.argmax(abs(x)), x.shape)
         raise InputError(f"{name} must be finite, and [{row}, {column}] is {x[row, column]}.")
     return x
 

@@ -15,7 +15,7 @@ from sklearn.linear_model import RidgeCV
 from benchmarks.encoding_simulation import linear_responses, mean_r, responses_under_prfs
 from neurocomp import InputError, Network, load_result, run_encode, run_sweep
 from neurocomp.commands.encode import fitting
-from neurocomp.encoding import tasks
+from neurocomp.encoding import ridge, tasks
 from neurocomp.networks.positions import cell_centres
 from neurocomp.networks.runner import Runner
 from neurocomp.options.models import Settings
@@ -173,8 +173,9 @@ def test_rows_are_matched_by_name_whatever_their_order(rng):
 def test_a_few_huge_units_do_not_drown_a_wide_layer(rng):
     x, y = linear_responses(100, 5000, 30, rng)
     huge = np.hstack([x, rng.normal(0, 1000, (100, 2)).astype("f4")])
-    plain, with_huge = (run_encode(features=a, responses=y).results[0].r for a in (x, huge))
-    assert with_huge > plain - 0.04 > 0.1
+    exact = ridge(huge[20:].astype(float), y[20:]).predict(huge[:20])
+    result = run_encode(features=huge, responses=y, test_images=range(1, 21))
+    assert result.results[0].r == pytest.approx(mean_r(exact, y[:20]), abs=1e-3)
 
 
 def test_an_rdm_is_a_model_as_good_as_its_features(rng):

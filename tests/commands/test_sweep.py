@@ -184,7 +184,7 @@ def test_paths_after_a_prefix_count_from_the_file_and_labels_are_no_paths(tmp_pa
     (study := tmp_path / "study.toml").write_text(
         '[rsa]\nmodel = ["prf:./maps", "untrained:./run", "timm:a/b"]\nconditions = ["a", "b", 3]'
     )
-    grid, _ = read_study(study)
+    grid = read_study(study).grid
     assert [x.model for x in grid.models] == [
         f"prf:{tmp_path}/maps",
         f"untrained:{tmp_path}/run",

@@ -168,8 +168,10 @@ def _options_in(
 
 def _encodings(table: dict[str, Any], located: Callable[[Any], str]) -> list[EncodeOptions]:
     keys, (datasets, subjects) = _options_in(table, EncodeOptions, ["dataset", "subject"], located)
-    pairs = product(*([*dict.fromkeys(x)] or [None] for x in (datasets, subjects)))
-    return [EncodeOptions(**keys, dataset=name, subject=subject) for name, subject in pairs]
+    axes: list[Any] = [dict.fromkeys(x) or [None] for x in (datasets, subjects)]
+    return [
+        EncodeOptions(**keys, dataset=name, subject=subject) for name, subject in product(*axes)
+    ]
 
 
 def _grid(table: dict[str, Any], located: Callable[[Any], str]) -> Grid:
