@@ -70,5 +70,5 @@ if __name__ == "__main__":
         (before, fit, r, size), peak = in_new_process(encode, folder=Path(name))
     forward = 10 * forward_pass(MODEL, n_images // 10)
     job = f"simulated, {n_images:,} images × {n_voxels:,} voxels: the fit, against the forward pass"
-    remark = f"peak {peak:.1f} GB; reading and features {duration(before)}; model {size:.1f} GB; r {r:.3f}"
-    report(job, fit, forward, remark)
+    remark = f"peak {peak:.1f} GB; reading and features {duration(before)}; model {size:.1f} GB"
+    report(job, fit, forward, f"{remark}; r {r:.3f}, where 0.447 is possible")

@@ -13,6 +13,7 @@ FLAT = 1.6  # a σ under which all of the image counts about equally
 _USUAL = ((FLAT, 1), (0.8, 1), (0.4, 3), (0.2, 5))
 _FINER = ((0.1, 10), (0.05, 20))
 _MOST_POOLED = 20_000  # fields × channels, which sets the cost of a fit
+_AVERAGED = 8  # fields, of the 10 or more that a grid has
 _MEASURED = range(64, 1025)  # how many fields may stand for measured pRFs
 
 
@@ -62,6 +63,18 @@ def grid_of_fields(cells: Cells, n_channels: int, aspect: float) -> np.ndarray:
 def _centres(half_side: float, count: float) -> np.ndarray:
     n = max(1, round(count))
     return half_side * ((2 * np.arange(n) + 1) / n - 1)
+
+
+def estimated_prfs(fields: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Each voxel's x, y and log σ, (3, voxels), from its errors (fields, voxels) under a grid.
+
+    They are means over its best fields. A field's weight is the square of its lead over the best of
+    the others. Unlike a likelihood, that finds a pRF between the grid's nodes even in clean data.
+    """
+    bar = np.partition(errors, _AVERAGED, axis=0)[_AVERAGED]
+    weights = np.maximum(bar - errors, 0) ** 2
+    totals = weights.sum(axis=0)
+    return np.vstack([fields[:2], np.log(fields[2])]) @ weights / np.where(totals, totals, np.nan)
 
 
 def representatives(prfs: np.ndarray, cells: Cells, n_channels: int) -> np.ndarray:

@@ -29,6 +29,7 @@ class LayerFit:
     predicted: np.ndarray  # (voxels, images); 0 for training images unless they were asked for
     # By field: the voxels that use it, its weight for each, and their coefficients on its basis.
     terms: dict[int, tuple[np.ndarray, np.ndarray, np.ndarray]]
+    errors: np.ndarray  # (fields, voxels): GCV, which is infinite where a field was not tried
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +80,7 @@ class Fitter:
                 _leave_out(part[:, :n], y[voxels], components[:n], basis.spectrum, choice)
             predicted[voxels, first:] += weights[voxels, None] * part
             terms[field] = voxels, weights[voxels], coefficients
-        return LayerFit(predicted, terms)
+        return LayerFit(predicted, terms, errors)
 
     def jointly(
         self,

@@ -1,5 +1,4 @@
-"""All the work on one block of voxels in one fold. Blocks are independent, so any machine may
-take one."""
+"""All the work on one block of voxels in one fold, which any machine can do alone."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -7,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from neurocomp.encoding.engines import Engine
-from neurocomp.encoding.fitting import FIELDS_KEPT, Fitter, ModelFit
+from neurocomp.encoding.fields import estimated_prfs
+from neurocomp.encoding.fitting import FIELDS_KEPT, Fitter, LayerFit, ModelFit
 from neurocomp.encoding.layers import Design
 from neurocomp.encoding.repeats import VOXELS_IN_PIECE
 from neurocomp.encoding.scores import HeldOut
@@ -49,7 +49,7 @@ class Fitted(NamedTuple):
     """What one model made of a block's training images."""
 
     best_layer: np.ndarray  # (voxels,)
-    prfs: np.ndarray  # (3, voxels); NaN where no layer with fields has any weight
+    prfs: np.ndarray  # (3, voxels); NaN where they were measured, or no layer with fields counts
     terms: list[Terms]  # for each layer, if they were asked for
 
 
@@ -109,21 +109,31 @@ class Task:
         )
 
     def _described(self, designs: list[Design], fit: ModelFit, y: np.ndarray) -> Fitted:
-        """A voxel's pRF is the weighted mean of its fields' x, y and log σ."""
         errors = [((x.predicted[:, : self.n_training] - y) ** 2).sum(axis=1) for x in fit.layers]
-        sums, terms = np.zeros((4, len(y))), []
-        for design, layer, of_layer in zip(designs, fit.layers, fit.weights.T, strict=True):
-            terms.append(own := dict[int, tuple[np.ndarray, np.ndarray]]())
-            for field, (voxels, of_field, coefficients) in layer.terms.items():
-                weights = of_layer[voxels] * of_field
-                if design.fields is not None:
-                    x, up, sigma = design.fields[:, field]
-                    sums[:, voxels] += np.outer([x, up, np.log(sigma), 1], weights)
-                if self.gives_terms and (used := weights > 0).any():
-                    own[field] = voxels[used], weights[used, None] * coefficients[used]
-        prfs = sums[:3] / np.where(sums[3] > 0, sums[3], np.nan)
-        prfs[2] = np.exp(prfs[2])
-        return Fitted(np.argmin(errors, axis=0), prfs, terms)
+        terms = [*map(_terms, fit.layers, fit.weights.T, strict=True)] if self.gives_terms else []
+        return Fitted(np.argmin(errors, axis=0), _prfs(designs, fit), terms)
+
+
+def _prfs(designs: list[Design], fit: ModelFit) -> np.ndarray:
+    """Each voxel's x, y and σ, (3, voxels), as the weighted mean of its layers' estimates."""
+    sums, totals = np.zeros((3, len(fit.weights))), np.zeros(len(fit.weights))
+    for design, layer, weights in zip(designs, fit.layers, fit.weights.T, strict=True):
+        if design.fields is not None and design.assigned is None:
+            estimates = estimated_prfs(design.fields, layer.errors)
+            sums += weights * np.nan_to_num(estimates)
+            totals += weights * np.isfinite(estimates[0])
+    x, y, log_sigma = sums / np.where(totals, totals, np.nan)
+    return np.array([x, y, np.exp(log_sigma)])
+
+
+def _terms(layer: LayerFit, of_layer: np.ndarray) -> Terms:
+    """A layer's coefficients, times its weight (voxels,) in the model and those of its fields."""
+    terms = {}
+    for field, (voxels, of_field, coefficients) in layer.terms.items():
+        weights = of_layer[voxels] * of_field
+        if (used := weights > 0).any():
+            terms[field] = voxels[used], weights[used, None] * coefficients[used]
+    return terms
 
 
 def training_means(responses: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:

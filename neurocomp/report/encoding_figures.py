@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 
 from neurocomp.labelled.grids import Volume
 from neurocomp.report import prf_figures
@@ -77,7 +78,7 @@ def plot_layers(result: EncodeResult, ax: Axes | None = None) -> Figure:
         unused.remove()
     for first in panels[::n_columns]:
         first.set_ylabel("Held-out r")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    _name_areas(panels[0])
     return captioned(panels[0], [f"{result.title}. Dashed: layers combined.", *result.caveats])
 
 
@@ -98,7 +99,7 @@ def plot_voxels(result: EncodeResult, ax: Axes | None = None) -> Figure:
         limits = min(np.nanmin([r[a], r[b]]), 0) - 0.03, np.nanmax([r[a], r[b]]) + 0.03
         axes(ax, 0, 0).axline((0, 0), slope=1, color="black", linewidth=0.8)
         ax.set(xlim=limits, ylim=limits, aspect=1, xlabel=literal(a), ylabel=literal(b))
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper", frameon=False)
+    _name_areas(panels[0])
     which = f"{len(shown):,} of the " if len(shown) < len(rois) else ""
     caption = f"{result.title}. Held-out r of {which}{len(rois):,} {result.units}."
     return captioned(panels[0], [caption, *result.caveats])
@@ -136,7 +137,7 @@ def plot_coverage(result: EncodeResult, model: str | None = None, ax: Axes | Non
         some = voxels[:: -(-len(voxels) // _MOST_DOTS)]
         x, y, sigma = prfs[:, some]
         draw_coverage(ax, x, y, sigma, result.extent, result.length_unit.strip())
-        ax.set_title(literal(f"{roi}, {len(voxels):,} {result.units}"), fontsize=10)
+        ax.set_title(literal(f"{roi} ({len(voxels):,} {result.units})"), fontsize=10)
     for unused in panels[len(areas) :]:
         unused.remove()
     caption = (
@@ -225,6 +226,13 @@ def figures(result: EncodeResult) -> dict[str, Figure]:
     if _in_volumes(result):
         drawn["brain"] = plot_brain(result)
     return drawn | _identification_figures(result)
+
+
+def _name_areas(ax: Axes) -> None:
+    """Put a legend of the areas in `ax` to the right of all panels."""
+    lines: Any = ax.get_legend_handles_labels()[0]
+    keys = [Patch(color=x.get_color(), label=x.get_label()) for x in lines]
+    ax.figure.legend(handles=keys, title="Area", loc="outside right upper", frameon=False)
 
 
 def _of(result: EncodeResult, model: str) -> list[VoxelScores]:

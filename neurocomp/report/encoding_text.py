@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from neurocomp.encoding.bases import N_PENALTIES
 from neurocomp.encoding.fitting import FIELDS_KEPT, TEMPERATURE
-from neurocomp.grouping import grouped
 from neurocomp.report.blocks import Block, Heading, Notes, Table, number, p_value, stars
 from neurocomp.report.methods import THESIS, and_list, model_notes, on_maps, on_networks, paragraph
 
@@ -34,7 +33,9 @@ def shown(result: EncodeResult) -> list[Block]:
     blocks: list[Block] = [
         Heading(f"{result.title}, {result.n_images:,} images"),
         f"Predicted against measured responses to {held_out}\n",
-        *_cut(_scores(result), "results"),
+        *_cut(_table(result, _scores), "results"),
+        "",
+        *_cut(_table(result, _details), "results"),
     ]
     if means := [
         [x.roi, x.model, str(x.n_subjects), number(x.r), _interval(x.ci), *_verdict(x.q)]
@@ -62,31 +63,33 @@ def part_name(part: VariancePart) -> str:
     return f"{'shared by' if part.models[1:] else 'unique to'} {and_list(part.models)}"
 
 
-def _scores(result: EncodeResult) -> Table:
+def _scores(x: AreaScore) -> dict[str, str]:
+    return {
+        "r": number(x.r),
+        "95% interval": _interval(x.ci),
+        "q": p_value(x.q),
+        "R²": number(x.r2),
+        "Ceiling": number(x.noise_ceiling),
+        "r / ceiling": number(x.relative_r),
+    }
+
+
+def _details(x: AreaScore) -> dict[str, str]:
+    accuracy = x.identification.accuracy
+    return {
+        "Best layer": max(x.layers, key=lambda layer: layer.r).name if x.layers[1:] else "–",
+        "Significant": f"{x.n_significant:,} of {x.n_voxels:,}",
+        "Identified": "–" if math.isnan(accuracy) else f"{accuracy:.1%}",
+    }
+
+
+def _table(result: EncodeResult, cells: Callable[[AreaScore], dict[str, str]]) -> Table:
     """A row for each area, model and subject, without the columns that would say nothing."""
-
-    def cells(x: AreaScore) -> dict[str, str]:
-        accuracy = x.identification.accuracy
-        return {
-            "Area": x.roi,
-            "Model": x.model,
-            "Subject": x.subject if result.subjects[1:] else "–",
-            "Best layer": max(x.layers, key=lambda y: y.r).name if x.layers[1:] else "–",
-            result.units.capitalize(): f"{x.n_voxels:,}",
-            "r": number(x.r),
-            "95% interval": _interval(x.ci),
-            "q": p_value(x.q),
-            "R²": number(x.r2),
-            "Ceiling": number(x.noise_ceiling),
-            "r / ceiling": number(x.relative_r),
-            "Significant": f"{x.n_significant:,}",
-            "Identified": "–" if math.isnan(accuracy) else f"{accuracy:.1%}",
-        }
-
-    rows = [cells(x) for area in grouped((x.roi, x) for x in result.results).values() for x in area]
-    columns = [name for name in rows[0] if any(row[name] != "–" for row in rows)]
-    left = range(columns.index(result.units.capitalize()))
-    return Table(columns, [[row[name] for name in columns] for row in rows], left)
+    keys = ["Area", "Model", "Subject"][: 3 if result.subjects[1:] else 2]
+    scores = [x for roi in result.rois for name in result.models for x in result.select(name, roi)]
+    rows = [{"Area": x.roi, "Model": x.model, "Subject": x.subject} | cells(x) for x in scores]
+    columns = keys + [name for name in cells(scores[0]) if any(row[name] != "–" for row in rows)]
+    return Table(columns, [[row[name] for name in columns] for row in rows], range(len(keys)))
 
 
 def _cut(table: Table, file: str) -> Iterator[Block]:
@@ -113,9 +116,9 @@ def methods(result: EncodeResult) -> str:
         f"The Gaussian was the {each}'s measured population receptive field (pRF), or the nearest "
         "of a limited set of such pRFs."
         if origin["measured_prfs"]
-        else f"It was fitted under each of a grid of Gaussians, and a {each}'s prediction was the "
+        else f"A pooled layer was fitted under each of a grid of Gaussians, and a {each}'s prediction was the "
         f"mean of its {FIELDS_KEPT} best fits, weighted by GCV^(−n/{TEMPERATURE}) for n training "
-        "images. Its population receptive field (pRF) was the weighted mean of those Gaussians."
+        "images. Its population receptive field (pRF) was a weighted mean of those Gaussians."
     )
     unit = result.length_unit if result.extent[0] != 1 or result.dataset else "°"
     return paragraph(

@@ -58,7 +58,7 @@ def test_a_network_finds_planted_prfs_and_beats_ridge_on_all_units(rng, shape):
     network = Network(timm.layers.ConvNormAct(3, 6, 3, 2, apply_act=False), 32)
     models = {"prf": network, "all": "pixels"}
     result = run_encode(models, images=images, responses=y, input_size=32, radius=10)
-    np.testing.assert_allclose(result.voxels[0].prfs[:2], 10 * prfs[:2], atol=1.7)
+    np.testing.assert_allclose(result.voxels[0].prfs[:2], 10 * prfs[:2], atol=1.2)
     assert np.isnan(result.voxels[1].prfs).all()
     [pair] = result.comparisons
     assert pair.difference > 0.05 and pair.q < 0.01

@@ -18,6 +18,7 @@ from neurocomp.errors import InputError, about, choose, listing
 from neurocomp.formats.prfs.conventions import DEFAULT
 from neurocomp.formats.prfs.reading import load_prfs
 from neurocomp.formats.responses.participants import Participant, find_participants, prfs_for_each
+from neurocomp.grouping import grouped
 from neurocomp.labelled.alignment import is_counting, label_key
 from neurocomp.labelled.images import Images, load_images, natural_key
 from neurocomp.labelled.patterns import patterns_of
@@ -181,7 +182,8 @@ class Experiment:
                 f"Taken to be in the order {listing(labels, 4)}: {listing(self._by_position, 4)}."
             )
         self.notes += protocol.notes
-        self.notes += [f"{x.name}: {y}" if ready[1:] else y for x in ready for y in x.notes]
+        for note, names in grouped((note, x.name) for x in ready for note in x.notes).items():
+            self.notes.append(note if len(names) == len(ready) else f"{listing(names)}: {note}")
         seen = np.unique(np.concatenate([x.voxelwise.images for x in ready]))
         return [x.among(seen) for x in ready], order[seen].tolist()
 
