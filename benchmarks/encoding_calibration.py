@@ -45,6 +45,17 @@ def category_a_run(rng):
     }
 
 
+def blocked_runs_that_span_the_folds(rng):
+    """As `category_a_run`, but one image is in every run. A second model knows no categories."""
+    shown, run = np.append(np.arange(120), [0] * 10), np.append(np.arange(120) // 12, np.arange(10))
+    categorical = features(rng, 120) + 2 * features(rng, 10)[run[:120]]
+    return {
+        "features": {"categorical": categorical, "other": features(rng, 120)},
+        "responses": noise(rng, 130) + 2 * noise(rng, 10)[run],
+        "conditions": pd.DataFrame({"image": shown + 1, "run": run}),
+    }
+
+
 def shared_by_subjects(rng):
     shared = noise(rng, 92)
     responses = {f"sub-{k}": shared + noise(rng, 92) for k in range(4)}
@@ -65,8 +76,14 @@ DESIGNS = {
     "92 images, 20 of them named for the test": no_effect(92, 40, test_images=range(1, 21)),
     "92 images, two layers, one with fields": layers_and_fields,
     "a category in each of 10 runs, with offsets and drift": category_a_run,
+    "the same with every fourth image named for the test": lambda rng: (
+        category_a_run(rng) | {"test_images": range(1, 121, 4)}
+    ),
     "4 subjects who share a pattern unrelated to the model": shared_by_subjects,
     "the difference of two equally good models": equal_models,
+    "that of a categorical and another model, in blocked runs that span the folds": (
+        blocked_runs_that_span_the_folds
+    ),
 }
 
 

@@ -1,6 +1,7 @@
 """Each subject's single trials, from a data set or from a lab's files, as encoding takes them."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -12,14 +13,17 @@ from neurocomp.brains.subjects import located
 from neurocomp.brains.trials import single_trials
 from neurocomp.errors import InputError, listing
 from neurocomp.formats.arrays.reading import name_splits
-from neurocomp.formats.responses.conditions import load_conditions
+from neurocomp.formats.responses.conditions import load_image_list
 from neurocomp.formats.responses.participants import Participant
-from neurocomp.labelled.alignment import label_key
+from neurocomp.labelled.alignment import is_counting, label_key
 from neurocomp.labelled.grids import Voxels
 from neurocomp.labelled.images import SUFFIXES, Images, counting_labels, in_folder
+from neurocomp.labelled.patterns import patterns_of
 from neurocomp.labelled.prfs import PRFs
 from neurocomp.labelled.sources import as_list
 from neurocomp.labelled.studies import Subject
+
+_HEADING = re.compile(r"(?i)|\D*(test|held|name|list|set)\D*")
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,15 +92,63 @@ class Recorded:
         return replace(self, values=self.values[has_value], shown=self.shown[has_value], runs=runs)
 
 
-def named_images(option: Any, labels: Sequence[str]) -> np.ndarray:
-    """Mark (images,) those that names, patterns such as `test*`, lists or folders stand for."""
-    keys = [*map(label_key, labels)]
-    places, is_named, unknown = (
-        {key: k for k, key in enumerate(keys)},
-        np.zeros(len(keys), bool),
-        [],
+def labels_of_rows(
+    person: Participant, files: Mapping[str, tuple[str, ...] | None], n_images: int
+) -> tuple[str, ...] | None:
+    """Name the rows of models' files by a person's responses, where there are no pictures.
+
+    `files` holds each file's own labels, if it has any. The result is None if those will do. An
+    order that could be either of two is an error.
+    """
+    mask, numbers = person.mask(), counting_labels(n_images)
+    named = [x for x in files.values() if x and not is_counting(x)]
+    labels = named[0] if named else next(filter(None, files.values()), numbers)
+    responses = person.responses(Images(labels, ()), mask.place if mask else None, "the mask")
+    orders = {tuple(map(label_key, x)) for x in named}
+    if not (responses.images and responses.oriented):
+        if len(orders) > 1:
+            raise InputError(
+                "The models' files order the images differently, and the responses have no labels "
+                "to say which order they follow. Give --conditions."
+            )
+        return None
+    own = patterns_of(responses, None).labels or ()
+    keys = tuple(map(label_key, own))
+    if named:
+        if len(named) < len(files) and len(keys) == n_images and keys not in orders:
+            raise InputError(
+                "The responses and a model's file order the images differently, and another file "
+                "has no labels to say which order it follows. Label that one too."
+            )
+        return None
+    if len(own) == n_images:
+        return own
+    for counted in (numbers, ("0", *numbers[:-1])):  # Only an end shows where the count starts.
+        is_stated = counted in files.values() or {"0", numbers[-1]} & {*keys}
+        if is_stated and {*keys} <= {*counted}:
+            return counted
+    raise InputError(
+        f"The responses are to {len(own)} images, and it is not clear which of the {n_images} rows "
+        "of features those are. Name the rows, or give --images."
     )
-    for name in (name for source in as_list(option) for name in _names_in(source, places)):
+
+
+def named_images(option: Any, labels: Sequence[str]) -> np.ndarray:
+    """Mark (images,) those that names, patterns such as `test*`, lists or folders stand for.
+
+    True or False for each image does so too.
+    """
+    items = option.tolist() if isinstance(option, np.ndarray) else option
+    if (values := as_list(items)) and all(isinstance(x, bool | np.bool_) for x in values):
+        if len(values) != len(labels):
+            raise InputError(
+                f"test_images marks {len(values)} images, and there are {len(labels)}."
+            )
+        return np.array(values)
+    keys = [*map(label_key, labels)]
+    places = {key: k for k, key in enumerate(keys)}
+    is_named, unknown = np.zeros(len(keys), bool), []
+    for name in (name for source in values for name in _names_in(source, places)):
         if (key := label_key(name)) in places:
             is_named[places[key]] = True
         elif any(matches := [fnmatchcase(x, key) for x in keys]):
@@ -113,19 +165,17 @@ def named_images(option: Any, labels: Sequence[str]) -> np.ndarray:
 
 def _names_in(source: Any, known: dict[str, int]) -> Iterator[str]:
     """The names that one value gives. A label of the images wins over a path."""
-    if isinstance(source, int | np.integer) or (
-        isinstance(source, str) and label_key(source) in known
-    ):
-        yield str(source)
-    elif isinstance(source, str | Path) and Path(source).expanduser().is_dir():
-        yield from (path.stem for path in in_folder(Path(source).expanduser()))
-    elif isinstance(source, str | Path) and not _is_list(source):
-        yield str(source)
-    else:
-        table = load_conditions(source)
-        yield from filter(None, table.images)
+    is_path = isinstance(source, str | Path) and label_key(str(source)) not in known
+    if is_path and (folder := Path(source).expanduser()).is_dir():
+        yield from (path.stem for path in in_folder(folder))
+    elif (is_path and _is_list(source)) or np.ndim(source) or isinstance(source, range):
+        names, first_line = load_image_list(source)
+        yield from names
         # The first line of a bare list may be an image, or a heading.
-        yield from [table.first_line] * (label_key(table.first_line) in known)
+        if label_key(first_line) in known or not _HEADING.fullmatch(first_line):
+            yield first_line
+    else:
+        yield str(source)
 
 
 def _is_list(source: str | Path) -> bool:

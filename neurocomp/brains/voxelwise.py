@@ -7,7 +7,6 @@ import numpy as np
 
 from neurocomp.brains.recorded import Recorded
 from neurocomp.brains.selection import members
-from neurocomp.encoding.fields import FLAT
 from neurocomp.encoding.repeats import Keep, Targets, targets_of
 from neurocomp.encoding.splits import Splits, Trials, into_folds, with_test_set
 from neurocomp.encoding.validation import Voxelwise
@@ -18,8 +17,8 @@ from neurocomp.storage.cache import digest
 N_FOLDS = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Protocol:
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Scheme:
     """What is the same for every subject of an analysis. Arrays have an entry for each image."""
 
     labels: tuple[str, ...]
@@ -56,7 +55,7 @@ class Protocol:
         if (is_alike := self.lookalikes != own).any():
             notes.append(
                 "Images with the same features as others may be copies, so they share their fold: "
-                f"{self._names(is_alike)}."
+                f"{self._names(is_alike)}. If they are not, give --images."
             )
         return notes
 
@@ -74,7 +73,6 @@ class Prepared:
     voxels: tuple[str, ...]  # the label of each
     rois: tuple[str, ...]  # the first of `areas` that each voxel lies in
     place: Voxels | None
-    removes_run_means: bool
     notes: list[str]
 
     @property
@@ -82,7 +80,14 @@ class Prepared:
         """A hash of the responses, the splits, the areas and the pRFs."""
         data = self.voxelwise
         responses = [digest(piece[:]) for piece in data.targets.pieces]
-        facts = data.images, data.splits.folds, data.splits.strata, data.members, data.prfs
+        facts = (
+            data.images,
+            data.splits.folds,
+            data.splits.trials.shown,
+            data.splits.trials.baselines,
+            data.members,
+            data.prfs,
+        )
         return digest(*responses, *facts, data.targets.ceiling, self.areas, self.voxels)
 
     def folds_among(self, n_images: int) -> np.ndarray:
@@ -97,69 +102,70 @@ class Prepared:
         return replace(self, voxelwise=replace(self.voxelwise, images=images))
 
 
-def prepared(subject: Recorded, protocol: Protocol, keep: Keep) -> Prepared:
+def prepared(subject: Recorded, scheme: Scheme, keep: Keep) -> Prepared:
     """Split a subject's images, and average the repeats of the voxels that lie in any area.
 
-    The result's images are places in `protocol.order`.
+    The result's images are places in `scheme.order`.
     """
-    areas, notes = members(subject.rois, protocol.units, protocol.rois, ""), [*subject.notes]
+    areas, notes = members(subject.rois, scheme.units, scheme.rois, ""), [*subject.notes]
     inside = np.array([*areas.values()])
     wanted = np.flatnonzero(inside.any(axis=0))
-    if (n_outside := inside.shape[1] - len(wanted)) and not protocol.rois:
+    if (n_outside := inside.shape[1] - len(wanted)) and not scheme.rois:
         notes.append(f"Voxels in no area are left out: {n_outside:,}.")
     subject, inside = subject.at(wanted).without_lost_trials(), inside[:, wanted]
 
-    ranks = protocol.order.argsort()[protocol.originals]
+    ranks = scheme.order.argsort()[scheme.originals]
     images, shown = np.unique(ranks[subject.shown], return_inverse=True)
     if (is_unseen := ~np.isin(ranks, images)).any():
-        unseen = listing((protocol.labels[k] for k in np.flatnonzero(is_unseen)), 3)
+        unseen = listing((scheme.labels[k] for k in np.flatnonzero(is_unseen)), 3)
         notes.append(f"Images without responses are left out: {unseen}.")
-    if protocol.shuffle:
-        shown = np.random.default_rng(protocol.seed).permutation(len(images))[shown]
+    if scheme.shuffle:
+        shown = np.random.default_rng(scheme.seed).permutation(len(images))[shown]
     runs = None if subject.runs is None else np.unique(subject.runs, return_inverse=True)[1]
     trials = Trials(shown, runs if runs is not None and runs.any() else None)
-    splits = _splits(trials, protocol, protocol.order[images])
-    targets = targets_of(subject.values, subject.columns, trials, splits, keep)
-    notes += _notes(subject, trials, splits, targets, protocol)
+    splits = _splits(trials, scheme, scheme.order[images])
+    targets = targets_of(subject.values, subject.columns, splits, keep)
+    notes += _notes(subject, trials, splits, targets, scheme)
 
     usable = inside & targets.is_usable
     is_scored = usable.any(axis=1)
     if empty := [name for name, has_any in zip(areas, is_scored, strict=True) if not has_any]:
         notes.append(f"No responses in {listing(empty)} vary over enough images to be scored.")
-        if protocol.rois or not is_scored.any():
+        if scheme.rois or not is_scored.any():
             raise InputError(notes[-1])
-    names, prfs = np.array([*areas]), _in_half_widths(subject.prfs, protocol.radius, notes)
+    names, prfs = np.array([*areas]), _in_half_widths(subject.prfs, scheme.radius, notes)
     return Prepared(
         subject.name,
-        Voxelwise(images, splits, targets, usable[is_scored], prfs),
+        Voxelwise(images, targets, usable[is_scored], prfs),
         tuple(names[is_scored].tolist()),
         subject.labels,
         tuple(names[inside.argmax(axis=0)].tolist()),
         subject.place,
-        trials.baselines() is not None,
         notes,
     )
 
 
-def _splits(trials: Trials, protocol: Protocol, images: np.ndarray) -> Splits:
-    if protocol.is_held_out is not None:
-        return with_test_set(trials, protocol.is_held_out[images])
-    n_folds = protocol.n_folds or N_FOLDS
-    return into_folds(trials, protocol.lookalikes[images], n_folds, protocol.seed)
+def _splits(trials: Trials, scheme: Scheme, images: np.ndarray) -> Splits:
+    if scheme.is_held_out is not None:
+        return with_test_set(trials, scheme.is_held_out[images])
+    n_folds = scheme.n_folds or N_FOLDS
+    return into_folds(trials, scheme.lookalikes[images], n_folds, scheme.seed)
 
 
 def _notes(
-    subject: Recorded, trials: Trials, splits: Splits, targets: Targets, protocol: Protocol
+    subject: Recorded, trials: Trials, splits: Splits, targets: Targets, scheme: Scheme
 ) -> list[str]:
     """What the user should know about runs, and about responses that cannot be used."""
     notes = []
     if trials.runs is not None:
         how = "Whole runs are held out" if splits.holds_out_runs else "Runs span the splits"
-        is_centred = trials.baselines() is not None
+        is_centred = trials.baselines is not None
         notes.append(f"{how}, and each run's mean is removed." if is_centred else f"{how}.")
+    if 1 < splits.n_folds < (scheme.n_folds or N_FOLDS):
+        notes.append(f"The runs allow only {splits.n_folds} folds.")
     if (lost := np.flatnonzero(~targets.is_usable)).size:
         notes.append(
-            f"{protocol.units.capitalize()} that are constant, or have too few responses, get no "
+            f"{scheme.units.capitalize()} that are constant, or have too few responses, get no "
             f"score: {listing((subject.labels[k] for k in lost), 4)}."
         )
     if targets.n_missing:
@@ -170,11 +176,11 @@ def _notes(
 def _in_half_widths(
     prfs: np.ndarray | None, radius: float | None, notes: list[str]
 ) -> np.ndarray | None:
-    """Measured pRFs as fields (3, voxels). A voxel whose pRF is missing gets the flat field."""
+    """Measured pRFs as fields (3, voxels). They are NaN where they are not valid."""
     if prfs is None:
         return None
     fields = prfs[:3] / radius
     if (is_invalid := ~np.isfinite(fields).all(axis=0) | ~(fields[2] > 0)).any():
-        fields[:, is_invalid] = [[0], [0], [FLAT]]
+        fields[:, is_invalid] = np.nan
         notes.append(f"Voxels without a valid pRF are pooled over the image: {is_invalid.sum():,}.")
     return fields

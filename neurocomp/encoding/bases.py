@@ -29,6 +29,8 @@ class Spectrum:
     eigenvalues: np.ndarray
     alphas: np.ndarray
     n: int
+    # How much of its own value each image lost with the means: 1 / n, or (n,) for means of runs.
+    leverage: float | np.ndarray
     needs_double: bool = False  # whether most eigenvalues are too small for float32 to resolve
 
     @cached_property
@@ -50,8 +52,10 @@ class Spectrum:
         residual = squares @ (lost**2).T.astype(z.dtype)
         if n_unfitted:
             residual += np.maximum(total - squares.sum(axis=1), 0)[:, None]
-        dof, second, fourth = ((lost**k).sum(axis=1) + n_unfitted for k in (1, 2, 4))
-        errors = residual * ((1 + 2 * fourth / second**2) / dof**2)
+        n_free = n_unfitted + 1 - self.n * np.mean(self.leverage)  # less any means of runs
+        sums = ((lost**k).sum(axis=1) + round(n_free, 9) for k in (1, 2, 4))
+        dof, second, fourth = (np.maximum(x, 1e-30) for x in sums)
+        errors = residual * ((1 + 2 * np.clip(fourth / second**2, 0, 1)) / dof**2)
         return errors.argmin(axis=1), errors.min(axis=1)
 
     def shrunk(self, z: np.ndarray, choice: np.ndarray) -> np.ndarray:
@@ -133,4 +137,4 @@ def _eigen(gram: np.ndarray, n: int, engine: Engine) -> tuple[Spectrum, np.ndarr
     if len(values):
         smallest = max(1e-3 * values[len(values) // 2], 3 * noise)
         alphas = np.geomspace(smallest, 30 * values[-1], N_PENALTIES)
-    return Spectrum(values, alphas, n, needs_double), vectors[:, first:]
+    return Spectrum(values, alphas, n, 1 / n, needs_double), vectors[:, first:]

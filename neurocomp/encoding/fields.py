@@ -14,7 +14,7 @@ _USUAL = ((FLAT, 1), (0.8, 1), (0.4, 3), (0.2, 5))
 _FINER = ((0.1, 10), (0.05, 20))
 _MOST_POOLED = 20_000  # fields × channels, which sets the cost of a fit
 _AVERAGED = 8  # fields, of the 10 or more that a grid has
-_MEASURED = range(64, 1025)  # how many fields may stand for measured pRFs
+_FEWEST_MEASURED, _MOST_MEASURED = 64, 1024  # how many fields may stand for measured pRFs
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def representatives(prfs: np.ndarray, cells: Cells, n_channels: int) -> np.ndarr
     Each field needs a decomposition of its own, so their number is limited. They are chosen in
     turn, each as the pRF that is least like any chosen before it. The first is the flat field.
     """
-    most = min(max(_MOST_POOLED // n_channels, _MEASURED.start), _MEASURED.stop - 1)
+    most = min(max(_MOST_POOLED // n_channels, _FEWEST_MEASURED), _MOST_MEASURED)
     fields = [np.array([0, 0, FLAT])]
     best = overlap(prfs, fields[0], cells)
     while len(fields) < most and best.min(initial=1) < 1 - 1e-9:
@@ -93,7 +93,10 @@ def representatives(prfs: np.ndarray, cells: Cells, n_channels: int) -> np.ndarr
 
 
 def nearest(prfs: np.ndarray, fields: np.ndarray, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-    """For each pRF (3, voxels), the place of the field that overlaps it most, and that overlap."""
+    """For each pRF (3, voxels), the place of the field that overlaps it most, and that overlap.
+
+    A pRF of NaN gets the first field.
+    """
     places, best = np.zeros(prfs.shape[1], int), np.full(prfs.shape[1], -1.0)
     for k, field in enumerate(fields.T):
         shared = overlap(prfs, field, cells)

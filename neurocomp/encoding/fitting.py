@@ -1,4 +1,4 @@
-"""Fit a block of voxels: each layer through its fields, then layers together, then models together.
+"""Fit a block of voxels: each layer through its fields, and then a model's layers together.
 
 Arrays are (voxels, images), with the n training images first. A prediction for a training image
 comes from a fit that leaves it out, so that the choice among layers needs no held-out image.
@@ -7,7 +7,6 @@ comes from a fit that leaves it out, so that the choice among layers needs no he
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from itertools import combinations
 
 import numpy as np
 
@@ -82,34 +81,6 @@ class Fitter:
             terms[field] = voxels, weights[voxels], coefficients
         return LayerFit(predicted, terms, errors)
 
-    def jointly(
-        self,
-        models: Sequence[Sequence[Design]],
-        alone: Sequence[np.ndarray],
-        y: np.ndarray,
-    ) -> list[np.ndarray]:
-        """The predictions of each of the `sets_of` these models, given those of each `alone`.
-
-        A model joins a set by being fitted to what the set leaves unexplained. Each member has its
-        turn to join last, and the outcomes are combined as layers are.
-        """
-        n = y.shape[1]
-        joint: dict[tuple[int, ...], np.ndarray] = {(k,): x for k, x in enumerate(alone)}
-        for members in sets_of(len(models))[len(models) :]:
-            candidates = []
-            for last in members:
-                others = joint[tuple(k for k in members if k != last)]
-                residual = y - others[:, :n]
-                residual -= residual.mean(axis=1, keepdims=True)
-                candidates += [others, others + self.model(models[last], residual).predicted]
-            joint[members] = stacked(candidates, y)[0]
-        return [*joint.values()]
-
-
-def sets_of(n_models: int) -> list[tuple[int, ...]]:
-    """Every set of one or more models, by their places, from the smallest to the largest."""
-    return [x for size in range(n_models) for x in combinations(range(n_models), size + 1)]
-
 
 def field_weights(errors: np.ndarray, n: int) -> np.ndarray:
     """The weights (fields, voxels) that go with GCV errors from n images. Each column sums to 1.
@@ -128,15 +99,16 @@ def _leave_out(
 ) -> None:
     """Turn `fitted` (voxels, n) into what fits without each image would predict for it, in place.
 
-    Leaving image i out divides its residual by 1 − Hᵢᵢ, where H = U diag(h) Uᵀ + 1 / n. It also
-    lowers the mean response by yᵢ / (n − 1), which is added back, since it is no fault of a model.
+    With b the leverage of the means, leaving image i out divides its residual by 1 − bᵢ − Hᵢᵢ,
+    where H = U diag(h) Uᵀ. It also shifts the mean. That is no fault of a model, so it is undone.
     """
-    n = spectrum.n
     penalties, which = np.unique(choice, return_inverse=True)
-    leverage = spectrum.shrinkage[penalties].astype(np.float32) @ (u * u).T
+    squares = u * u
+    free = np.maximum(1 - spectrum.leverage, squares.sum(axis=1)).astype(np.float32)
+    leverage = spectrum.shrinkage[penalties].astype(np.float32) @ squares.T
     fitted -= y
-    fitted /= np.maximum(1 - 1 / n - leverage, 1e-6)[which]
-    fitted += y * (n / (n - 1))
+    fitted /= np.maximum(free - leverage, 1e-4)[which]
+    fitted += y / np.maximum(free, 1e-4)
 
 
 def stacked(predictions: Sequence[np.ndarray], y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from neurocomp.encoding.baselines import Baselines
 from neurocomp.encoding.bases import Basis, decompose, decompose_kernel
 from neurocomp.encoding.engines import Engine
 from neurocomp.encoding.fields import Cells, nearest
@@ -88,6 +89,7 @@ def design_of(
     layer: Layer,
     images: np.ndarray,
     n_training: int,
+    baselines: Baselines | None,
     assigned: np.ndarray | None,
     keep: Keep,
     keep_factor: Keep | None = None,
@@ -98,17 +100,24 @@ def design_of(
     for a wide layer to training images.
     """
 
+    engine = layer.engine
+
     def basis_of(field: int) -> Basis:
         if layer.is_wide:
-            kernel = layer.kernel[:][np.ix_(images, images[:n_training])]
-            basis = decompose_kernel(kernel, layer.engine).in_single_precision()
+            basis = _of_kernel(
+                layer.kernel[:][np.ix_(images, images)], n_training, baselines, engine
+            )
         else:
-            basis, _ = decompose(layer.group(field)[images], n_training, layer.engine)
-        factors: tuple[Any, ...] = ()
-        if keep_factor:
-            first, *rest = basis.factors
-            factors = (keep_factor(layer.engine.product(first, *rest) if rest else first),)
-        return Basis(basis.spectrum, keep(basis.components), factors)
+            features = layer.group(field)[images]
+            features = baselines.removed(features) if baselines else features
+            basis, _ = decompose(features, n_training, engine)
+        spectrum, (first, *rest) = basis.spectrum, basis.factors
+        if baselines:
+            spectrum = replace(spectrum, leverage=baselines.leverage[:n_training])
+        if not keep_factor:
+            return Basis(spectrum, keep(basis.components))
+        factor = engine.product(first, *rest) if rest else first
+        return Basis(spectrum, keep(basis.components), (keep_factor(factor),))
 
     wanted = [0] if layer.fields is None else [*range(layer.n_groups)]
     wanted = wanted if assigned is None else np.unique(assigned).tolist()
@@ -116,3 +125,11 @@ def design_of(
     with threadpool_limits(1 if len(wanted) > 1 else None):
         bases = dict(zip(wanted, thread_map(basis_of, wanted), strict=True))
     return Design(bases, layer.fields, assigned)
+
+
+def _of_kernel(kernel: np.ndarray, n: int, baselines: Baselines | None, engine: Engine) -> Basis:
+    """The basis of a wide layer, whose factor gives weights on the first n images as they are."""
+    if not baselines:
+        return decompose_kernel(kernel[:, :n], engine).in_single_precision()
+    basis = decompose_kernel(baselines.removed(baselines.removed(kernel)[:n].T), engine)
+    return replace(basis, factors=(baselines.weights_on_raw(*basis.factors),)).in_single_precision()

@@ -1,15 +1,18 @@
 """Which images are held out: folds that keep runs and copies together, or a named test set."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from neurocomp.encoding.baselines import Baselines
 from neurocomp.errors import InputError
 
 MIN_HELD_OUT = 5  # images, within which a correlation is taken
 MIN_TRAINING = 20
+MIN_IMAGES = MIN_TRAINING + MIN_HELD_OUT
 _LARGEST_FOLD = 0.6  # of the images, when whole runs are held out
 
 
@@ -25,6 +28,7 @@ class Trials:
         """The number of images, each of which has a trial."""
         return int(self.shown.max()) + 1
 
+    @cached_property
     def baselines(self) -> np.ndarray | None:
         """Number the sets of trials whose mean is removed, or return None if there is only one.
 
@@ -42,9 +46,14 @@ class Splits:
     """How one subject's images are divided between training and testing."""
 
     folds: np.ndarray  # (images,): the fold in which each is held out, from 0; -1 if it never is
-    # (images,): numbers the sets of images that make up whole runs within a fold; -1 for the rest
-    strata: np.ndarray
-    holds_out_runs: bool = False
+    trials: Trials
+    _baselines: dict[int | None, Baselines] = field(default_factory=dict)
+
+    @property
+    def holds_out_runs(self) -> bool:
+        """Whether runs are known, and each lies wholly within one fold or within training."""
+        runs, folds = self.trials.runs, self.folds[self.trials.shown]
+        return runs is not None and np.unique([runs, folds], axis=1).shape[1] == runs.max() + 1
 
     @property
     def n_folds(self) -> int:
@@ -70,6 +79,18 @@ class Splits:
         is_held_out = self.folds == fold
         return np.argsort(is_held_out, kind="stable"), int(np.count_nonzero(~is_held_out))
 
+    def baselines(self, fold: int | None) -> Baselines | None:
+        """The runs whose means are removed, for the images in the `order` of this fold."""
+        if (runs := self.trials.baselines) is not None and fold not in self._baselines:
+            order, n = self.order(fold)
+            self._baselines[fold] = Baselines.of(order.argsort()[self.trials.shown], runs, n)
+        return self._baselines.get(fold)
+
+    def n_means(self, fold: int | None) -> float:
+        """The degrees of freedom that a fold's held-out images spend on their own means."""
+        baselines = self.baselines(fold)
+        return max(1, baselines.leverage[self.order(fold)[1] :].sum()) if baselines else 1
+
 
 def into_folds(trials: Trials, copies: np.ndarray, n_folds: int, seed: int) -> Splits:
     """Deal the images into folds at random, keeping whole runs together if that is possible.
@@ -78,8 +99,8 @@ def into_folds(trials: Trials, copies: np.ndarray, n_folds: int, seed: int) -> S
     `n_folds`, there are fewer folds.
     """
     n = trials.n_images
-    if n < (least := MIN_TRAINING + MIN_HELD_OUT):
-        raise InputError(f"Encoding needs responses to at least {least} images, and has {n}.")
+    if n < MIN_IMAGES:
+        raise InputError(f"Encoding needs responses to at least {MIN_IMAGES} images, and has {n}.")
     if n < n_folds * MIN_HELD_OUT:
         raise InputError(
             f"A fold needs {MIN_HELD_OUT} images, so {n} allow --folds {n // MIN_HELD_OUT} at most."
@@ -92,8 +113,8 @@ def into_folds(trials: Trials, copies: np.ndarray, n_folds: int, seed: int) -> S
         for count in range(min(n_folds, groups.max() + 1), 1, -1):
             sizes = np.bincount(folds := _dealt(groups, count, seed))
             if sizes.min() >= MIN_HELD_OUT and sizes.max() <= _LARGEST_FOLD * n:
-                return _splits(trials, folds)
-    return _splits(trials, _dealt(np.arange(n), n_folds, seed))
+                return Splits(folds, trials)
+    return Splits(_dealt(np.arange(n), n_folds, seed), trials)
 
 
 def with_test_set(trials: Trials, is_test: np.ndarray) -> Splits:
@@ -104,22 +125,7 @@ def with_test_set(trials: Trials, is_test: np.ndarray) -> Splits:
             f"There are responses to {n_test} test images and {len(is_test) - n_test} others. "
             f"Encoding needs at least {MIN_HELD_OUT} and {MIN_TRAINING}."
         )
-    return _splits(trials, np.where(is_test, 0, -1))
-
-
-def _splits(trials: Trials, folds: np.ndarray) -> Splits:
-    n, strata = len(folds), np.full(len(folds), -1)
-    if trials.runs is None:
-        return Splits(folds, strata)
-    if (baselines := trials.baselines()) is not None:
-        groups = _linked(n, (trials.shown, baselines))
-        strata = np.where(_lies_in_one_fold(groups, folds), groups, -1)
-    return Splits(folds, strata, bool(_lies_in_one_fold(trials.runs, folds[trials.shown]).all()))
-
-
-def _lies_in_one_fold(groups: np.ndarray, folds: np.ndarray) -> np.ndarray:
-    """For each item, whether all the items of its group are in the same fold."""
-    return np.bincount(np.unique([groups, folds], axis=1)[0])[groups] == 1
+    return Splits(np.where(is_test, 0, -1), trials)
 
 
 def _linked(n: int, *links: tuple[np.ndarray, np.ndarray]) -> np.ndarray:

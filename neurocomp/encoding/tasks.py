@@ -8,6 +8,7 @@ import numpy as np
 from neurocomp.encoding.engines import Engine
 from neurocomp.encoding.fields import estimated_prfs
 from neurocomp.encoding.fitting import FIELDS_KEPT, Fitter, LayerFit, ModelFit
+from neurocomp.encoding.joint import predictions_of_sets
 from neurocomp.encoding.layers import Design
 from neurocomp.encoding.repeats import VOXELS_IN_PIECE
 from neurocomp.encoding.scores import HeldOut
@@ -58,30 +59,33 @@ class Task:
     """Fit some models to a block, and score them on whatever images are held out."""
 
     models: list[list[Design]]
+    together: list[Design]  # for each set of two or more of them, if any image is held out
     engine: Engine
     n_training: int
-    strata: np.ndarray  # of the held-out images
+    n_held_out: int
+    n_means: float  # as in `HeldOut`
     variance_factor: float
     gives_terms: bool
 
     @property
     def block_size(self) -> int:
         """How many voxels to take at a time, so that their arrays stay within a fixed size."""
-        sizes = [x.n_components for model in self.models for x in model]
+        sizes = [x.n_components for model in [*self.models, self.together] for x in model]
         values = max(map(sum, sizes)) + sum(sum(x[:FIELDS_KEPT]) for x in sizes)
-        values += (3 * len(sizes) + 8 * len(self.models)) * (self.n_training + len(self.strata))
+        values += (3 * len(sizes) + 8 * len(self.models)) * (self.n_training + self.n_held_out)
         n_pieces = min(_BLOCK_BYTES / (4 * values), _LARGEST_BLOCK) // VOXELS_IN_PIECE
         return VOXELS_IN_PIECE * max(1, int(n_pieces))
 
     def __call__(self, block: Block) -> tuple[Scored | None, list[Fitted]]:
-        y, held_out = _centred(block.responses, self.n_training)
+        y, held_out = centred(block.responses, self.n_training)
         fitter = Fitter(block.voxels, self.engine, predicts_training=len(self.models) > 1)
         fits = [fitter.model(designs, y) for designs in self.models]
         fitted = [self._described(*x, y) for x in zip(self.models, fits, strict=True)]
-        if not len(self.strata):
+        if not self.n_held_out:
             return None, fitted
-        joint = fitter.jointly(self.models, [fit.predicted for fit in fits], y)
-        return self._scored(block, HeldOut(held_out, self.strata), fits, joint), fitted
+        alone = [fit.predicted for fit in fits]
+        joint = predictions_of_sets(fitter, self.models, self.together, alone, y)
+        return self._scored(block, HeldOut(held_out, self.n_means), fits, joint), fitted
 
     def _scored(
         self, block: Block, fold: HeldOut, fits: list[ModelFit], joint: list[np.ndarray]
@@ -92,7 +96,7 @@ class Task:
             return Part(values * block.weights, variances, block.shares @ influences)
 
         def held_out(predicted: np.ndarray) -> np.ndarray:
-            return fold.adjusted(predicted[:, self.n_training :])
+            return predicted[:, self.n_training :]
 
         def by_layer(fit: ModelFit) -> np.ndarray:
             layers = (held_out(layer.predicted) for layer in fit.layers)
@@ -136,19 +140,12 @@ def _terms(layer: LayerFit, of_layer: np.ndarray) -> Terms:
     return terms
 
 
-def training_means(responses: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each voxel's mean over the first n images, and the share of them that it responded to."""
-    training = responses[:, :n]
-    counts = np.maximum(np.count_nonzero(~np.isnan(training), axis=1), 1)
-    return np.nansum(training, axis=1) / counts, counts / n
-
-
-def _centred(responses: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
+def centred(responses: np.ndarray, n: int) -> tuple[np.ndarray, np.ndarray]:
     """The training and the held-out responses, less each voxel's mean in training.
 
     A missing training response counts as that mean. This alone would shrink the fit, so the voxel's
     other responses are scaled up to make up for it.
     """
-    means, shares = (x[:, None].astype(np.float32) for x in training_means(responses, n))
-    centred = responses - means
-    return np.nan_to_num(centred[:, :n] / shares, copy=False), centred[:, n:]
+    counts = np.maximum(np.sum(~np.isnan(responses[:, :n]), 1, np.float32, keepdims=True), 1)
+    values = responses - np.nansum(responses[:, :n], axis=1, keepdims=True) / counts
+    return np.nan_to_num(values[:, :n] * (n / counts), copy=False), values[:, n:]

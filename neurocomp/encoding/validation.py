@@ -3,18 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
 
 from neurocomp.encoding.engines import Engine
-from neurocomp.encoding.fitting import sets_of
+from neurocomp.encoding.fitting import Fitter
+from neurocomp.encoding.joint import Choice, choices, sets_of, side_by_side
 from neurocomp.encoding.layers import Design, Layer, design_of
-from neurocomp.encoding.repeats import Keep, Targets
+from neurocomp.encoding.repeats import VOXELS_IN_PIECE, Keep, Targets
 from neurocomp.encoding.splits import Splits
-from neurocomp.encoding.tasks import Block, Fitted, Part, Scored, Task, Terms
+from neurocomp.encoding.tasks import Block, Fitted, Part, Scored, Task, Terms, centred
 from neurocomp.stats.significance import t_test_p
 from neurocomp.stats.threads import Spread
+
+_SAMPLED_PIECES = 8  # of voxels, whose choices decide which features are put side by side
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,10 +26,14 @@ class Voxelwise:
     """One subject's voxels, made ready to be predicted."""
 
     images: np.ndarray  # the row, among a layer's images, of each image that the subject saw
-    splits: Splits
     targets: Targets
     members: np.ndarray  # (areas, voxels): whether each voxel is usable and lies in each area
-    prfs: np.ndarray | None = None  # (3, voxels), if they were measured
+    prfs: np.ndarray | None = None  # (3, voxels), if they were measured; NaN where not
+
+    @property
+    def splits(self) -> Splits:
+        """How the images are divided between training and testing."""
+        return self.targets.splits
 
     @cached_property
     def shares(self) -> np.ndarray:
@@ -99,8 +107,12 @@ class Validation:
         splits = subject.splits
         self._folds = [*dict.fromkeys([*range(splits.n_folds), splits.final_fold])]
         self._assigned = [[layer.assigned(subject.prfs) for layer in x] for x in models]
+
+    def run(self) -> Validation:
+        """Do the work, which fills the scores."""
         for fold in self._folds:
             self._run(fold)
+        return self
 
     def p_values(self, model: int) -> np.ndarray:
         """Each voxel's one-sided p against r = 0, over images.
@@ -108,10 +120,10 @@ class Validation:
         A fold's r is taken to vary at least as it would with n shuffled images, by 1 / (n − 1).
         """
         splits, r = self._subject.splits, self.r[model]
-        sizes = np.bincount(splits.folds + 1)[1:]
-        least = splits.variance_factor / (sizes - 1) @ self._subject.targets.fold_weights**2
+        dofs = np.bincount(splits.folds + 1)[1:] - [*map(splits.n_means, range(splits.n_folds))]
+        least = splits.variance_factor / np.maximum(dofs, 1) @ self._subject.targets.fold_weights**2
         error = np.sqrt(np.maximum(r.variances, least))
-        return t_test_p(r.values, error, np.array(np.sum(sizes - 2)), "greater")
+        return t_test_p(r.values, error, np.array(max(np.sum(dofs - 1), 1)), "greater")
 
     def _run(self, fold: int | None) -> None:
         """Fit to all images but those of `fold`, and score on those."""
@@ -119,18 +131,21 @@ class Validation:
         order, n = splits.order(fold)
         is_final = fold == splits.final_fold
         saves = is_final and any(self._savers)
-        designs = self._designs(fold, subject.images[order], n, saves)
+        keep = self._resources.new_store()
+        designs = self._designs(fold, keep, saves)
         task = Task(
-            [[x.for_scoring() for x in model] for model in designs],
-            self._resources.engine,
-            n,
-            splits.strata[order[n:]],
-            splits.variance_factor,
-            saves,
+            models=[[x.for_scoring() for x in model] for model in designs],
+            together=self._together(designs, fold, keep),
+            engine=self._resources.engine,
+            n_training=n,
+            n_held_out=len(order) - n,
+            n_means=splits.n_means(fold),
+            variance_factor=splits.variance_factor,
+            gives_terms=saves,
         )
         n_voxels, size = subject.members.shape[1], task.block_size
         slices = [slice(k, min(k + size, n_voxels)) for k in range(0, n_voxels, size)]
-        outcomes = self._resources.spread(task, self._blocks(slices, order, fold))
+        outcomes = self._resources.spread(task, self._blocks(slices, fold))
         patterns = np.empty((1 + len(designs), n_voxels, len(order) - n), np.float32)
         for voxels, (scored, fitted) in zip(slices, outcomes, strict=True):
             if scored:
@@ -145,26 +160,40 @@ class Validation:
                 for of_area, inside in zip(matches, subject.members, strict=True):
                     of_area.append(self._match(patterns[0, inside].T, predicted[inside].T))
 
-    def _designs(
-        self, fold: int | None, images: np.ndarray, n: int, saves: bool
-    ) -> list[list[Design]]:
-        keep, designs = self._resources.new_store(), []
+    def _designs(self, fold: int | None, keep: Keep, saves: bool) -> list[list[Design]]:
+        order, n = self._subject.splits.order(fold)
+        images, baselines = self._subject.images[order], self._subject.splits.baselines(fold)
+        designs = []
         keep_factor = self._resources.on_disk if saves else None
         n_layers = sum(map(len, self._models))
         for layers, assignments in zip(self._models, self._assigned, strict=True):
             designs.append(own := list[Design]())
             for layer, assigned in zip(layers, assignments, strict=True):
-                own.append(design_of(layer, images, n, assigned, keep, keep_factor))
+                own.append(design_of(layer, images, n, baselines, assigned, keep, keep_factor))
                 self._tick(fold, 0, sum(map(len, designs)) / n_layers)
         return designs
 
-    def _blocks(self, slices: list[slice], order: np.ndarray, fold: int | None) -> Iterator[Block]:
+    def _together(self, designs: list[list[Design]], fold: int | None, keep: Keep) -> list[Design]:
+        """The designs of the sets of models, from the choices that a sample of the voxels makes."""
+        if len(designs) == 1 or fold is None:
+            return []
+        targets, engine, chosen = self._subject.targets, self._resources.engine, list[Choice]()
+        pieces = np.flatnonzero(targets.is_usable) // VOXELS_IN_PIECE
+        for piece in np.unique(
+            np.quantile(pieces, np.linspace(0, 1, _SAMPLED_PIECES), method="lower")
+        ):
+            voxels = slice(piece * VOXELS_IN_PIECE, (piece + 1) * VOXELS_IN_PIECE)
+            y, _ = centred(targets.read(voxels, fold), targets.splits.order(fold)[1])
+            chosen += compress(
+                choices(Fitter(voxels, engine), designs, y), targets.is_usable[voxels]
+            )
+        return side_by_side(chosen, engine, keep)
+
+    def _blocks(self, slices: list[slice], fold: int | None) -> Iterator[Block]:
         targets, shares = self._subject.targets, self._subject.shares
         for voxels in slices:
-            responses = targets.read(voxels).take(order, axis=1)
-            yield Block(
-                voxels, responses, targets.fold_weights[fold or 0, voxels], shares[:, voxels]
-            )
+            weights = targets.fold_weights[fold or 0, voxels]
+            yield Block(voxels, targets.read(voxels, fold), weights, shares[:, voxels])
 
     def _add_scores(self, scored: Scored, voxels: slice, images: np.ndarray) -> None:
         for score, part in zip([*self.r, *self.r2], [*scored.r, *scored.r2], strict=True):

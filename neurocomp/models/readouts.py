@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neurocomp.encoding.layers import Design, Layer
-from neurocomp.encoding.tasks import Terms, training_means
+from neurocomp.encoding.tasks import Terms
 from neurocomp.encoding.validation import Voxelwise
 from neurocomp.models.pooling import Pooling
 from neurocomp.models.streams import Output
@@ -41,8 +41,7 @@ class Writer:
         targets = subject.targets
         self._file, self._layers, self._sd = file, layers, targets.sd
         self._training = subject.images[order[:n]]
-        means = [training_means(piece[:][:, order], n)[0] for piece in targets.pieces]
-        file["intercept"] = targets.mean + targets.sd * np.concatenate(means)
+        file["intercept"] = targets.mean
         for k, (layer, pooling) in enumerate(zip(layers, poolings, strict=True)):
             self._start(file.create_group(f"layers/{k}"), layer, pooling)
 

@@ -57,9 +57,9 @@ def source_for(card: Card, options: FeatureOptions, map: File | None) -> Source:
     if card.kind != "map" and not map and not specs and card.source:
         specs = [ModelSpec(card.source)]
     match card.kind, specs:
-        case "network" | "features", [spec] if is_features(spec):
+        case "features", [spec] if is_features(spec):
             return feature_file(replace(spec, pool=card.settings["pool"]))
-        case "network", [spec]:
+        case "network", [spec] if not is_features(spec):
             return _network(card, spec)
         case "prf", [spec] if not is_features(spec):
             return PRFModel.resolve(str(spec.model), _map_settings(card, options), "none")

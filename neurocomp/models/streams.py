@@ -1,6 +1,6 @@
 """Every kind of model as a stream of layers' outputs, with the place of each layer's cells."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -30,7 +30,6 @@ type Outputs = Iterator[tuple[str, np.ndarray]]
 
 MAP_CELLS = 64  # along the longer side of a salience map
 _VALUES_AT_ONCE = 2**24
-_FEW_VALUES = 10  # among an image's features
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,29 +185,6 @@ def _embeddings(rdms: RDMs) -> Iterator[np.ndarray]:
         variances, directions = np.linalg.eigh(products)
         first = min(np.searchsorted(variances, 1e-9 * variances[-1], "right"), len(variances) - 2)
         yield directions[:, first:] * np.sqrt(np.maximum(variances[first:], 0))
-
-
-def same_features(files: Mapping[str, FeatureFile], scene: Scene, settings: Settings) -> np.ndarray:
-    """For each image, the first that some file gives the very same features. NaN is refused.
-
-    Such images may be copies. A few distinct values, as in a code for categories, show nothing.
-    """
-    n = len(scene.labels)
-    first = np.arange(n)
-    for name, file in files.items():
-        features = file.open(settings, n)
-        rows = rows_in_order(features.stored.labels, scene.labels)
-        sums, is_rich = [0] * n, False
-        for layer, matrix in features.layers():
-            for k, row in enumerate(rows):
-                if not np.isfinite(values := np.ascontiguousarray(matrix.values[row])).all():
-                    raise InputError(f"{name}: {not_finite(layer, scene.labels[k])}")
-                sums[k] = hash((sums[k], values.tobytes())) if not scene.pictures else k
-            is_rich |= len(np.unique(values)) > _FEW_VALUES
-        if is_rich:
-            _, places, copy_of = np.unique(sums, return_index=True, return_inverse=True)
-            first = np.minimum(first, first[places[copy_of]])
-    return first
 
 
 def not_finite(layer: str, image: str) -> str:

@@ -34,6 +34,7 @@ def cell_centres(runner: Runner) -> dict[int, np.ndarray]:
             np.ravel(getattr(module, name, 1))[-1]
             for name in ("kernel_size", "stride", "dilation", "padding")
         )
+        padding = 0 if isinstance(padding, str) else padding  # "same" would keep the size.
         span = (kernel - 1) * dilation
         if not padding and not getattr(module, "ceil_mode", False):
             # TensorFlow's "same" padding is added within the module, and the odd pixel goes last.

@@ -148,11 +148,13 @@ def plot_coverage(result: EncodeResult, model: str | None = None, ax: Axes | Non
 
 
 def plot_brain(result: EncodeResult, ax: Axes | None = None) -> Figure:
-    """Each model's r in three cuts through its peak, for the first subject that has a volume."""
+    """Each model's r in three cuts through the peak, for the first subject that has a volume."""
     [first, *_] = volumes = _in_volumes(result)
     scores = [x for x in volumes if x.subject == first.subject][: 1 if ax else _MOST_PANELS]
     assert first.place
-    panel = draw_cuts(ax, first.place, {f"{x.model}, {x.subject}": x.r for x in scores})
+    panel = draw_cuts(
+        ax, first.place, {f"{x.model}, {x.subject}": x.r for x in scores}, same_cuts=True
+    )
     return captioned(panel, ["Held-out r, not thresholded.", *result.caveats])
 
 
@@ -204,7 +206,7 @@ def scores_figure(results: Sequence[EncodeResult]) -> Figure:
     panels = figure.subplots(len(results), squeeze=False, height_ratios=heights).flat
     for ax, result in zip(panels, results, strict=True):
         plot_scores(result, ax)
-    over = "subjects and images. Dots: subjects" if result.group else "images"
+    over = "images, and subjects if there are several. Dots: subjects" if result.group else "images"
     has_ceiling = any(np.isfinite(x.noise_ceiling) for one in results for x in one.results)
     caption = [f"Lines: 95% interval over {over}.", *["Grey: noise ceiling."] * has_ceiling]
     return captioned(ax, [*caption, *dict.fromkeys(x for one in results for x in one.caveats)])

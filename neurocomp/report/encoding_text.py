@@ -23,7 +23,7 @@ def shown(result: EncodeResult) -> list[Block]:
     held_out = "the test images"
     if result.n_folds > 1:
         held_out = f"held-out images, in {result.n_folds} folds"
-    over = "subjects and images" if result.subjects[1:] else "images"
+    over = "images, and subjects if there are several" if result.subjects[1:] else "images"
     sizes = dict.fromkeys(x.identification.n_candidates for x in result.results)
     scope = (
         f"r is a mean over {result.units}, with layers combined. Intervals and q (p after FDR "
@@ -42,12 +42,24 @@ def shown(result: EncodeResult) -> list[Block]:
         for x in result.group
     ]:
         columns = ["Area", "Model", "Subjects", "r", "95% interval", "q", ""]
-        blocks += [f"\nMeans, tested over {over}", *_cut(Table(columns, means, (0, 1, 6)), "group")]
+        blocks += [
+            "\nMeans, tested over subjects and images",
+            *_cut(Table(columns, means, (0, 1, 6)), "group"),
+        ]
     if pairs := [
-        [x.roi, f"{x.a} − {x.b}", number(x.difference), _interval(x.ci), *_verdict(x.q)]
+        [
+            x.roi,
+            f"{x.a} − {x.b}",
+            str(x.n_subjects),
+            number(x.difference),
+            _interval(x.ci),
+            *_verdict(x.q),
+        ]
         for x in result.comparisons
     ]:
-        table = Table(["Area", "Models", "r", "95% interval", "q", ""], pairs, (0, 1, 5))
+        table = Table(
+            ["Area", "Models", "Subjects", "r", "95% interval", "q", ""], pairs, (0, 1, 6)
+        )
         blocks += [f"\nDifferences, tested over {over}", *_cut(table, "comparisons")]
     if parts := [
         [x.roi, part_name(x), number(x.r2), _interval(x.ci)] for x in result.variance_parts
@@ -116,9 +128,10 @@ def methods(result: EncodeResult) -> str:
         f"The Gaussian was the {each}'s measured population receptive field (pRF), or the nearest "
         "of a limited set of such pRFs."
         if origin["measured_prfs"]
-        else f"A pooled layer was fitted under each of a grid of Gaussians, and a {each}'s prediction was the "
-        f"mean of its {FIELDS_KEPT} best fits, weighted by GCV^(−n/{TEMPERATURE}) for n training "
-        "images. Its population receptive field (pRF) was a weighted mean of those Gaussians."
+        else "A pooled layer was fitted under each of a grid of Gaussians. A "
+        f"{each}'s prediction was the mean of its {FIELDS_KEPT} best fits, weighted by "
+        f"GCV^(−n/{TEMPERATURE}) for n training images, and its population receptive field (pRF) "
+        "was a weighted mean of those Gaussians."
     )
     unit = result.length_unit if result.extent[0] != 1 or result.dataset else "°"
     return paragraph(
@@ -130,7 +143,8 @@ def methods(result: EncodeResult) -> str:
         origin["prf_models"]
         and f"The features of {and_list(origin['prf_models'])} were a map under template pRFs.",
         rdms and f"The RDMs of {and_list(rdms)} gave features by classical scaling.",
-        origin["removes_run_means"] and f"Each run's mean was removed from each {each}.",
+        origin["removes_run_means"]
+        and f"Each run's mean was removed from each {each} and feature.",
         "Repeats of an image were averaged. We fitted ridge regression with an intercept, choosing "
         f"each {each}'s penalty among {N_PENALTIES} by generalised cross-validation (GCV; Golub et "
         "al., 1979).",
@@ -150,8 +164,8 @@ def methods(result: EncodeResult) -> str:
         f"The false discovery rate was controlled over each model's {units}, and over the areas "
         "and models or their pairs (Benjamini & Hochberg, 1995).",
         result.variance_parts
-        and "Variance was partitioned by held-out R², where a model joined others by being fitted "
-        "to their leave-one-out residuals.",
+        and "Variance was partitioned by held-out R². A set of models was fitted both with their "
+        "features side by side and to each other's residuals, and those fits were stacked.",
         "A held-out image was identified if its own predicted pattern correlated best with the "
         f"measured one, with each {each} z-scored ({THESIS}).",
     )

@@ -67,10 +67,13 @@ def plot_searchlight(result: SearchlightResult, ax: Axes | None = None) -> Figur
     return captioned(draw_cuts(ax, result.place, maps), [caption, *result.caveats])
 
 
-def draw_cuts(ax: Axes | None, place: Voxels, maps: dict[str, np.ndarray]) -> Axes:
+def draw_cuts(
+    ax: Axes | None, place: Voxels, maps: dict[str, np.ndarray], same_cuts: bool = False
+) -> Axes:
     """Draw each map (voxels,) of a volume under its title, in three cuts through its peak.
 
-    All share one colour scale. An `ax` takes one map. It returns the first panel.
+    With `same_cuts`, that is the highest peak of all. They share one colour scale. An `ax` takes
+    one map. It returns the first panel.
     """
     from nilearn.plotting import plot_stat_map
 
@@ -85,10 +88,13 @@ def draw_cuts(ax: Axes | None, place: Voxels, maps: dict[str, np.ndarray]) -> Ax
             for k in range(1, len(maps) + 1)
         ]
     limit = np.nanmax(np.abs([*maps.values()])) or 1
+    highest = np.fmax.reduce([*maps.values()])
     for ax, (title, values) in zip(panels, maps.items(), strict=True):
         [image] = as_images(place, values).values()
         image.dataobj[:] = np.nan_to_num(image.dataobj)
-        peak = np.unravel_index(place.index[np.nanargmax(values)], image.shape)
+        peak = np.unravel_index(
+            place.index[np.nanargmax(highest if same_cuts else values)], image.shape
+        )
         ax.set_title(literal(title), fontsize=11)
         plot_stat_map(
             image,

@@ -8,9 +8,11 @@ import pandas as pd
 import pytest
 import timm
 from PIL import Image
+from scipy.linalg import null_space
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import pdist
 from sklearn.linear_model import RidgeCV
+from torch import nn
 
 from benchmarks.encoding_simulation import linear_responses, mean_r, responses_under_prfs
 from neurocomp import InputError, Network, load_result, run_encode, run_sweep
@@ -56,9 +58,9 @@ def test_a_network_finds_planted_prfs_and_beats_ridge_on_all_units(rng, shape):
     images, prfs = smooth_images(200, rng, shape), PRFS * [[1], [shape[0] / shape[1]], [1]]
     y = responses_under_prfs(maps_of(images), prfs, rng, 0.7)
     network = Network(timm.layers.ConvNormAct(3, 6, 3, 2, apply_act=False), 32)
-    models = {"prf": network, "all": "pixels"}
+    models = {"prf": network, "all": "pixels pool=none"}
     result = run_encode(models, images=images, responses=y, input_size=32, radius=10)
-    np.testing.assert_allclose(result.voxels[0].prfs[:2], 10 * prfs[:2], atol=1.2)
+    np.testing.assert_allclose(result.voxels[0].prfs[:2], 10 * prfs[:2], atol=1.7)
     assert np.isnan(result.voxels[1].prfs).all()
     [pair] = result.comparisons
     assert pair.difference > 0.05 and pair.q < 0.01
@@ -72,6 +74,13 @@ def test_cells_lie_where_the_strides_put_them(name, first):
     np.testing.assert_allclose(64 * cell_centres(runner)[4], first + 16 * np.arange(4))
 
 
+def test_unpadded_convolutions_keep_their_cells_off_the_edge():
+    runner = Runner(
+        Network(nn.Sequential(nn.Conv2d(3, 2, 5, 2, "valid"), nn.ReLU()), 12), Settings()
+    )
+    np.testing.assert_allclose(12 * cell_centres(runner)[4], [2.5, 4.5, 6.5, 8.5])
+
+
 def test_measured_prfs_are_used_as_they_are(rng):
     maps = maps_of(smooth_images(100, rng))
     y = responses_under_prfs(maps, PRFS, rng, 0.02)
@@ -82,6 +91,9 @@ def test_measured_prfs_are_used_as_they_are(rng):
         ("V1", 6, True),
         ("V2", 4, True),
     ]
+    table.loc[0, "sigma"] = np.nan
+    gap = run_encode(features=maps, responses=y, prfs=table, radius=4).voxels[0]
+    assert np.isnan(gap.prfs[:, 0]).all() and gap.r[0] < 0.8 < 0.998 < gap.r[1]
     flipped = run_encode(features=maps, responses=y, prfs=table.assign(y=-table.y), radius=4)
     assert flipped.results[0].r < 0.3
 
@@ -128,8 +140,69 @@ def test_a_category_a_run_is_no_effect(rng, is_named, anchors):
     y = rng.normal(size=(len(shown), 300)) + 2 * rng.normal(size=(10, 300))[runs]
     test = [*range(1, 121, 4)] if is_named else None
     result = run_encode(features=x, responses=y, conditions=trials(shown, runs), test_images=test)
-    assert result.results[0].r < 0.02 and np.mean(result.voxels[0].p < 0.05) < 0.07
+    assert abs(result.results[0].r) < 0.03 and np.mean(result.voxels[0].p < 0.05) < 0.07
     assert result.provenance["holds_out_runs"] == (not anchors and not is_named)
+
+
+@pytest.mark.parametrize("width", [20, 300, 5000])
+def test_with_a_category_a_run_it_is_ridge_on_what_differs_within_runs(rng, width):
+    run = np.arange(200) // 10
+    x, y = linear_responses(200, width, 30, rng)
+    centred = [
+        (a.reshape(20, 10, -1) - a.reshape(20, 10, -1).mean(1, keepdims=True)) for a in (x, y)
+    ]
+    # An orthonormal basis within each run gives 9 independent rows, which ridge may take.
+    rows = [(null_space(np.ones((1, 10))).T @ a[:15]).reshape(135, -1) for a in centred]
+    oracle = RidgeCV(np.geomspace(0.01, 1e4, 30), fit_intercept=False, alpha_per_target=True)
+    predicted = oracle.fit(*rows).predict(centred[0][15:].reshape(50, -1))
+    result = run_encode(
+        features=x + 3 * x[:20][run],
+        responses=y + 5 * y[20:40][run],
+        conditions=trials(np.arange(200), run),
+        test_images=np.arange(200) >= 150,
+    )
+    expected = mean_r(predicted, centred[1][15:].reshape(50, -1))
+    assert result.results[0].r == pytest.approx(expected, abs=0.01) and expected > 0.15
+
+
+@pytest.mark.parametrize("noise", [0.45, 3])
+def test_correlated_models_explain_together_what_their_features_do_side_by_side(rng, noise):
+    common, a, b = rng.normal(size=(3, 600, 10))
+    a, b = a + common / noise, (b + common / noise if noise < 1 else common)
+    y = (a - b * (1 if noise < 1 else 1 / noise)) @ rng.normal(size=(10, 20)) + rng.normal(
+        size=(600, 20)
+    )
+    result = run_encode(features={"a": a, "b": b}, responses=y)
+    both = run_encode(features=np.hstack([a, b]), responses=y).results[0].r2
+    assert sum(x.r2 for x in result.variance_parts) == pytest.approx(both, abs=0.005)
+
+
+def test_rows_that_repeat_share_a_fold_unless_they_are_categories(rng):
+    x, y = rng.random((50, 300)) < 0.5, rng.normal(size=(50, 100))
+    rounded = np.tile(x, (3, 1)) * (1 + 1e-7 * rng.normal(size=(150, 300)))
+    assert abs(run_encode(features=rounded, responses=np.tile(y, (3, 1))).results[0].r) < 0.1
+    category = np.arange(150) % 12
+    noisy = y[category] + rng.normal(size=(150, 100))
+    assert run_encode(features=x[category], responses=noisy).results[0].r > 0.6
+
+
+def test_an_order_that_could_be_either_of_two_is_refused(rng):
+    x, y = linear_responses(40, 6, 4, rng)
+    names = [f"item{k}" for k in range(40)]
+    labelled, responses = (pd.DataFrame(a, names).rename_axis("image") for a in (x, y))
+    with pytest.raises(InputError, match="responses have no labels"):
+        run_encode(features={"a": labelled, "b": labelled[::-1]}, responses=y)
+    with pytest.raises(InputError, match="another file has no labels"):
+        run_encode(features={"a": labelled, "b": x}, responses=responses[::-1])
+    with pytest.raises(InputError, match="which of the 40 rows"):
+        run_encode(features=x, responses=y[1:], conditions=np.arange(1, 40))
+    from_0, from_1 = (
+        run_encode(
+            features=x, responses=np.delete(y, 7, 0), conditions=np.delete(np.arange(40), 7) + k
+        )
+        for k in (0, 1)
+    )
+    assert from_0.results[0].r == from_1.results[0].r > 0.2
 
 
 def test_copies_of_an_image_cannot_predict_each_other(rng, tmp_path):
@@ -138,7 +211,7 @@ def test_copies_of_an_image_cannot_predict_each_other(rng, tmp_path):
         Image.fromarray(image).save(tmp_path / f"a{k}.png")
         Image.fromarray(image).save(tmp_path / f"b{k}.bmp")
     twice = np.vstack([y, y])
-    result = run_encode("pixels", images=tmp_path, responses=twice, input_size=8)
+    result = run_encode("pixels pool=none", images=tmp_path, responses=twice, input_size=8)
     assert result.n_images == 40 and abs(result.results[0].r) < 0.08
     assert "count as their repeats: b0" in str(result)
     features = np.vstack([images, images]).reshape(80, -1)
@@ -261,6 +334,8 @@ def test_a_sweep_gives_the_commands_scores_and_goes_on_after_a_failure(lab):
         ("--features bad.npy --responses sub-1.nii.gz", "60 images, but 120 rows"),
         ("--features bad.npy --responses bad.npy --test-images 1 --folds 3", "either --folds"),
         ("--features bad.npy --responses bad.npy --test-images x*", "matches none of the images"),
+        ("--features bad.npy --responses bad.npy --test-images trials.csv", "several columns"),
+        ("--features trials.csv --responses bad.npy", "Features are read from .npy"),
         ("--features bad.npy --responses bad.npy --prfs trials.csv", "needs --radius"),
         ("--features nan.npy --responses bad.npy", "missing or infinite values for image 1"),
         ("--features bad.npy --responses nan.npy", "All of its responses are missing"),

@@ -1,5 +1,6 @@
 """Fitted encoding models: saved, opened again, and applied to new images. All is simulated."""
 
+import json
 from pathlib import Path
 
 import h5py
@@ -9,10 +10,11 @@ import torch
 from torch import nn
 
 from benchmarks.encoding_simulation import linear_responses, mean_r, responses_under_prfs
-from neurocomp import InputError, Network, run_encode, run_predict
+from neurocomp import InputError, Network, load_result, run_encode, run_predict
 from neurocomp.commands.encode.result import EncodeResult
 from neurocomp.formats.responses.reading import load_responses
-from tests.commands.test_encode import PRFS, maps_of, smooth_images
+from neurocomp.report.output import to_json
+from tests.commands.test_encode import PRFS, maps_of, smooth_images, trials
 
 TEST = range(1, 21)
 
@@ -82,6 +84,17 @@ def test_a_named_model_is_rebuilt_with_its_settings(rng, tmp_path, model):
     assert run_predict(tmp_path, images[:1]).responses.shape == (1, 10)
 
 
+@pytest.mark.parametrize("width", [7, 90, 5001])
+def test_a_model_that_was_fitted_within_runs_predicts_from_raw_features(rng, tmp_path, width):
+    x, y = linear_responses(80, width, 9, rng)
+    run = np.arange(80) // 20
+    x, conditions = x + x[:4][run], trials(np.arange(80), run)
+    fit = run_encode(features=x, responses=y, conditions=conditions, test_images=TEST, out=tmp_path)
+    predicted = run_predict(tmp_path, features=x).responses
+    assert mean_r(predicted[:20], y[:20]) == pytest.approx(fit.results[0].r, abs=1e-4)
+    np.testing.assert_allclose(predicted[20:].mean(axis=0), y[20:].mean(axis=0), atol=1e-3)
+
+
 def test_the_command_writes_responses_that_we_can_read(rng, tmp_path, cli, monkeypatch):
     monkeypatch.chdir(tmp_path)
     x, y = linear_responses(60, 4, 5, rng)
@@ -115,3 +128,5 @@ def test_a_released_model_still_predicts_what_it_did():
     np.testing.assert_allclose(
         run_predict(folder / "encode", images).responses, expected, atol=1e-3
     )
+    stored = json.loads((folder / "encode/result.json").read_text("utf-8"))
+    assert json.loads(to_json(load_result(folder / "encode"))) == stored

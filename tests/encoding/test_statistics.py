@@ -12,8 +12,9 @@ from sklearn.linear_model import Ridge
 from neurocomp import InputError
 from neurocomp.encoding.engines import Engine
 from neurocomp.encoding.fields import Cells, grid_of_fields, nearest, overlap, representatives
-from neurocomp.encoding.fitting import Fitter, sets_of, stacked
+from neurocomp.encoding.fitting import Fitter, stacked
 from neurocomp.encoding.inference import Estimates, partition
+from neurocomp.encoding.joint import sets_of
 from neurocomp.encoding.layers import Layer, design_of
 from neurocomp.encoding.repeats import targets_of
 from neurocomp.encoding.scores import HeldOut
@@ -28,7 +29,7 @@ def kept(array):
 def targets(values, shown, runs=None):
     trials = Trials(np.asarray(shown), runs)
     splits = into_folds(trials, np.arange(trials.n_images), 5, 0)
-    return targets_of(values, np.arange(values.shape[1]), trials, splits, kept)
+    return targets_of(values, np.arange(values.shape[1]), splits, kept)
 
 
 @given(st.integers(2, 12), st.integers(13, 20), st.integers(1, 3), st.integers(0, 99))
@@ -44,7 +45,7 @@ def test_whole_runs_are_held_out_and_repeats_stay_together(n_sets, size, n_repea
 def test_runs_that_share_all_images_leave_even_random_folds(n, seed):
     trials = Trials(np.tile(np.arange(n), 3), np.repeat(np.arange(3), n))
     splits = into_folds(trials, np.arange(n), 5, seed)
-    assert not splits.holds_out_runs and (splits.strata == -1).all()
+    assert not splits.holds_out_runs
     assert np.ptp(np.bincount(splits.folds)) <= 1
 
 
@@ -64,7 +65,7 @@ def test_the_ceiling_is_what_the_true_signal_scores_with_unequal_repeats(rng, no
     values = signal[shown] + noise * rng.normal(size=(len(shown), 200))
     values[rng.random(values.shape) < 0.02] = np.nan
     result = targets(values, shown)
-    means = result.read(slice(0, 200))
+    means = result.read(slice(0, 200), None)
     best = [
         np.corrcoef(a[np.isfinite(a)], b[np.isfinite(a)])[0, 1]
         for a, b in zip(means, signal.T, strict=True)
@@ -85,16 +86,36 @@ def test_the_ceiling_is_the_anovas_and_pure_noise_has_none_whatever_the_runs(rng
     assert abs(offset.ceiling.mean()) < 0.08 and offset.is_reliable.mean() < 0.07
 
 
+@pytest.mark.parametrize("design", ["within runs of 4", "scattered", "anchors"])
+def test_the_ceiling_is_what_the_true_signal_scores_without_the_runs_means(rng, design):
+    shown = np.tile(np.arange(200), 2)
+    runs = rng.permutation(400) // 8 if design == "scattered" else shown // 4
+    if design == "anchors":
+        shown, runs = np.append(shown, [0] * 50), np.append(runs, np.arange(50))
+    signal = rng.normal(size=(200, 256))
+    values = (
+        signal[shown]
+        + 2 * rng.normal(size=(len(shown), 256))
+        + 5 * rng.normal(size=(50, 256))[runs]
+    )
+    result, best = targets(values, shown, runs), []
+    for fold in range(5):
+        order, n = result.splits.order(fold)
+        true = result.splits.baselines(fold).removed(signal[order])
+        best.append(stats.pearsonr(result.read(slice(0, 256), fold).T[n:], true[n:]).statistic)
+    assert result.ceiling.mean() == pytest.approx(np.mean(best), abs=0.025)
+
+
 def test_scores_skip_missing_responses_and_influences_are_the_jackknifes(rng):
     predicted, noise = rng.normal(size=(2, 3, 400))
     y = predicted + noise * (1 + abs(predicted))
     y[0, :50] = np.nan
-    fold = HeldOut(y, np.full(400, -1))
+    fold = HeldOut(y)
     for method, score in [
         (fold.correlation, lambda a, b: stats.pearsonr(a, b).statistic),
         (fold.explained, lambda a, b: 1 - ((a - b) ** 2).sum() / (a**2).sum()),
     ]:
-        values, influences = method(fold.adjusted(predicted))
+        values, influences = method(predicted)
         a, b = y[0, 50:], predicted[0, 50:]
         assert values[0] == pytest.approx(score(a, b))
         changes = [values[0] - score(np.delete(a, k), np.delete(b, k)) for k in range(350)]
@@ -107,7 +128,7 @@ def test_a_training_image_is_predicted_by_a_fit_without_it(rng, width):
     x = rng.normal(size=(40, width)).astype("f4") / np.arange(1, width + 1, dtype="f4")
     y = (x[:30, :2] + 0.5 * rng.normal(size=(30, 2))).T.astype("f4")
     y -= y.mean(axis=1, keepdims=True)
-    design = design_of(Layer([x[None]], Engine()), np.arange(40), 30, None, kept)
+    design = design_of(Layer([x[None]], Engine()), np.arange(40), 30, None, None, kept)
     [basis] = design.bases.values()
     choice, _ = basis.spectrum.choose(y @ basis.components[:30], (y**2).sum(axis=1))
     oracle = Ridge(basis.spectrum.alphas[choice], solver="svd")

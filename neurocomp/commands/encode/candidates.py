@@ -1,11 +1,12 @@
 """The models of `neurocomp encode`: networks, maps, features and RDMs, in one order of images."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from neurocomp.commands.encode import EncodeOptions
 from neurocomp.errors import InputError
-from neurocomp.labelled.alignment import align, rows_in_order
+from neurocomp.labelled.alignment import align
 from neurocomp.labelled.images import Images
 from neurocomp.labelled.subjects import distinct
 from neurocomp.models.collection import Models
@@ -36,7 +37,7 @@ class Candidates:
     by_name: dict[str, Candidate]
     labels: tuple[str, ...]  # of the images: the pictures', or else those of the models' files
     by_position: list[str]  # the files that had no labels to match with those
-    files_agree: bool  # whether all files have the images in that order
+    orders: dict[str, tuple[str, ...] | None]  # each file's own labels, if it has any
     caveats: list[str]
 
 
@@ -44,7 +45,7 @@ def candidates_of(options: EncodeOptions, pictures: Images | None, maps: MapSett
     """Check the models' names, and match their files with the images and with each other."""
     models = Models.of(options.part(ModelOptions, pool="none"), maps.radius)
     specs = [x for x in specs_of(options) if not control_named(x.model)]
-    pools = [getattr(x, "own_settings", {}).get("pool", options.pool) for x in models.computed]
+    pools = [*map(partial(_pool_of, options.pool), models.computed, specs, strict=True)]
     pairs = zip(models.computed, pools, strict=True)
     models = replace(models, computed=[_adapted(x, pool, maps) for x, pool in pairs])
     seen_maps = resolve_maps(options.map, maps)
@@ -58,7 +59,6 @@ def candidates_of(options: EncodeOptions, pictures: Images | None, maps: MapSett
             one.fingerprint(pictures)  # This checks that every image can be given its map.
     rdms, by_position = align(unaligned, pictures)
     labels = pictures.labels if pictures else next(iter(rdms.values())).labels or ()
-    orders = [rows_in_order(x.labels, labels) for x in unaligned.values()]
 
     named: list[tuple[str, Candidate]] = []
     for name, model, pool, spec in zip(names, models.computed, pools, specs, strict=True):
@@ -74,16 +74,23 @@ def candidates_of(options: EncodeOptions, pictures: Images | None, maps: MapSett
         {title: candidate for title, (_, candidate) in zip(titles, named, strict=True)},
         labels,
         by_position,
-        all(rows == sorted(rows) for rows in orders),
+        {name: x.labels for name, x in unaligned.items()},
         [*caveats_of(models.computed), *(x.caveat for x in seen_maps if x.caveat)],
     )
+
+
+def _pool_of(common: str, model: Any, spec: ModelSpec) -> str:
+    """A model's pooling. As in `rsa`, the command's `mean` and `cls` do not apply to pixels."""
+    own = getattr(model, "own_settings", {}).get("pool", common)
+    return spec.pool or (common if common == "prf" else own)
 
 
 def _adapted(model: Any, pool: str, maps: MapSettings) -> Any:
     """A model that gives what `pool` needs. Pooling under fields starts from every unit."""
     if isinstance(model, PRFModel):
         return replace(model, map=replace(model.map, settings=maps))
-    model = replace(model, own_settings=model.own_settings | {"pool": pool.replace("prf", "none")})
+    settings = model.own_settings | {"pool": "none" if pool == "prf" else pool}
+    model = replace(model, own_settings=settings)
     if isinstance(model, FeatureFile):
         return model
     return replace(model, seeds={k: _adapted(x, pool, maps) for k, x in model.seeds.items()})

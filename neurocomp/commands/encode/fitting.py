@@ -79,19 +79,19 @@ def opened(name: str, experiment: Experiment, options: EncodeOptions) -> Opened:
         settings = options.part(Settings, pool="none")
         stream = open_stream(candidate.source, scene, settings, options.progress)
     measured = [x.voxelwise.prfs for x in experiment.subjects if x.voxelwise.prfs is not None]
-    prfs = np.hstack(measured) if measured else None
+    prfs = np.hstack([x[:, np.isfinite(x[0])] for x in measured]) if measured else None
     poolings, whole, overlaps = {}, [], []
     for layer, output in stream.layers.items():
         if candidate.pool == "prf" and output.cells:
             pooling = poolings[layer] = Pooling.under_fields(output, scene.aspect, prfs)
-            if prfs is not None and pooling.fields is not None:
-                overlaps.append(np.mean(nearest(prfs, pooling.fields, output.cells)[1]))
+            if prfs is not None and prfs.size and pooling.fields is not None:
+                overlaps.append(nearest(prfs, pooling.fields, output.cells)[1].mean())
         else:
             poolings[layer] = Pooling.of_units(output, len(experiment.rows))
             whole += [layer] * (candidate.pool == "prf" and len(output.shape) > 1)
     notes = []
     if whole:
-        notes.append(f"{name}: {listing(whole, 4)} has no known positions, so all units are used.")
+        notes.append(f"{name}: layers without known positions give all units: {listing(whole, 4)}.")
     if min(overlaps, default=1) < 0.995:
         notes.append(
             f"{name}: similar pRFs share one field, with which they overlap by "
@@ -159,7 +159,7 @@ def validations(
                     )
             validation = Validation(
                 features, subject.voxelwise, n_images, _match, resources, writers
-            )
+            ).run()
         yield subject, validation
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from neurocomp.commands.encode import EncodeOptions, summary
-from neurocomp.commands.encode.experiment import Experiment
+from neurocomp.commands.encode.experiment import Experiment, experiment_of
 from neurocomp.commands.encode.fitting import Opened, opened, validations
 from neurocomp.commands.encode.result import EncodeResult, map_files, stems_of
 from neurocomp.commands.encode.rows import AreaScore, VariancePart, VoxelScores
@@ -31,8 +31,14 @@ def run(options: EncodeOptions, out: ResultFolder | None) -> EncodeResult:
         raise InputError(
             "Give a model to fit, such as --model resnet50_light, --map icf or --features FILE."
         )
-    experiment = Experiment(options)
-    files = _reserve(experiment, options, out) if out else {}
+    experiment = experiment_of(options)
+    return evaluate(experiment, options, _reserve(experiment, options, out) if out else {})
+
+
+def evaluate(
+    experiment: Experiment, options: EncodeOptions, files: dict[tuple[str, str], Path]
+) -> EncodeResult:
+    """Fit and score the experiment's models, and save them to `files`, by model and subject."""
     areas, voxels, parts = list[AreaScore](), list[VoxelScores](), list[VariancePart]()
     notes, networks = [*experiment.notes], dict[str, Any]()
     with connect(options.cluster) as workers:
@@ -40,7 +46,7 @@ def run(options: EncodeOptions, out: ResultFolder | None) -> EncodeResult:
             explained = []
             for subject, fit in validations(models, experiment, options, workers.map, files):
                 for k, model in enumerate(models):
-                    layers, radius = [*model.poolings], experiment.radius or 1
+                    layers, radius = [*model.poolings], experiment.radius
                     voxels.append(summary.voxel_scores(model.name, layers, k, subject, fit, radius))
                     areas += summary.area_scores(voxels[-1], k, subject, fit, options.seed)
                 explained += summary.explained(subject, fit)
@@ -73,7 +79,7 @@ def run(options: EncodeOptions, out: ResultFolder | None) -> EncodeResult:
         ),
         images=tuple(scene.labels[k] for k in experiment.rows),
         folds={x.name: x.folds_among(len(experiment.rows)) for x in subjects},
-        extent=(radius := experiment.radius or 1, radius * scene.aspect),
+        extent=(experiment.radius, experiment.radius * scene.aspect),
         voxels=voxels,
     )
 
@@ -113,7 +119,7 @@ def _design(experiment: Experiment) -> dict[str, Any]:
     of_prfs = {name: x.source.map for name, x in sources.items() if isinstance(x.source, PRFModel)}
     return {
         "holds_out_runs": all(x.voxelwise.splits.holds_out_runs for x in subjects),
-        "removes_run_means": any(x.removes_run_means for x in subjects),
+        "removes_run_means": any(x.voxelwise.splits.trials.baselines is not None for x in subjects),
         "measured_prfs": any(x.voxelwise.prfs is not None for x in subjects),
         "maps": {
             name: {"settings": x.settings, "pool": sources[name].pool} for name, x in maps.items()

@@ -16,8 +16,8 @@ from neurocomp.commands.encode.rows import (
     VariancePart,
     VoxelScores,
 )
-from neurocomp.encoding.fitting import sets_of
 from neurocomp.encoding.inference import Estimates, differences, partition
+from neurocomp.encoding.joint import sets_of
 from neurocomp.encoding.validation import Validation
 from neurocomp.grouping import grouped
 from neurocomp.prf.identification import from_correlations

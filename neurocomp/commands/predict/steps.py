@@ -37,7 +37,7 @@ def run(options: PredictOptions, out: ResultFolder | None) -> PredictResult:
         scene, notes = _scene(card, source, options, settings)
         with about(card.model):
             stream = open_stream(source, scene, settings, options.progress)
-            names = _layers(card, stream)
+            names = _layers(card, stream, source)
             _require_same_model(card, stream, scene, _TOLERANCES[precision])
             poolings = {
                 name: stored_pooling(file[f"layers/{k}"], stream.layers[name])
@@ -88,9 +88,12 @@ def _scene(
     return Scene(pictures.labels, pictures, card.aspect), []
 
 
-def _layers(card: Card, stream: Stream) -> list[str]:
-    """The stream's name for each of the card's layers. A lone layer may be named after its file."""
-    names = [*stream.layers] if len(stream.layers) == len(card.shapes) == 1 else [*card.shapes]
+def _layers(card: Card, stream: Stream, source: Source) -> list[str]:
+    """The stream's name for each of the card's layers. A bare array is named after its file."""
+    names = [*card.shapes]
+    if isinstance(source, FeatureFile) and len(names) == 1:
+        bare = source.source.stem if isinstance(source.source, Path) else "features"
+        names = [bare] if [*stream.layers] == [bare] else names
     for name, shape in zip(names, card.shapes.values(), strict=True):
         if name not in stream.layers:
             raise InputError(f"It needs the layer {name}, and has {listing(stream.layers, 6)}.")

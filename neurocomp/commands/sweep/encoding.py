@@ -4,69 +4,87 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from neurocomp.commands.encode import EncodeOptions, run_encode, summary
+from neurocomp.commands.encode import EncodeOptions, summary
 from neurocomp.commands.encode.candidates import candidates_of
-from neurocomp.commands.encode.experiment import Experiment
+from neurocomp.commands.encode.experiment import Experiment, experiment_of
 from neurocomp.commands.encode.result import EncodeResult
+from neurocomp.commands.encode.steps import evaluate
 from neurocomp.commands.shared.cluster import stop_if_cancelled
-from neurocomp.commands.shared.running import run_command
-from neurocomp.commands.sweep.scoring import identity_of
-from neurocomp.errors import InputError
+from neurocomp.commands.shared.provenance import as_json
+from neurocomp.commands.sweep.scoring import OWN, identity_of
 from neurocomp.labelled.rdms import RDMs
+from neurocomp.labelled.sources import as_list
+from neurocomp.models.controls import control_named
 from neurocomp.models.naming import is_features, specs_of
 from neurocomp.options.models import Settings
 from neurocomp.salience.maps import Map
 from neurocomp.storage.cache import cache_key, digest
 
-NO_MODELS: dict[str, Any] = dict.fromkeys(["model", "weights", "features", "map", "model_rdms"])
+type Job = tuple[int, dict[str, Any] | str]
+"""The place of a recording, and a model: its keywords for `encode`, or the name of a file's."""
 
 
-class Recording:
-    """One set of responses, to which each model is fitted apart. Building it checks the data."""
+class Encoding:
+    """The task of fitting one model to one recording. Building it reads and checks the data.
 
-    def __init__(self, options: EncodeOptions) -> None:
-        # Without pictures, only the models' files say how many images there are.
-        files = [x for x in specs_of(options) if is_features(x)][:1]
-        stand_ins: dict[str, Any] = {
+    Files of features and of RDMs have their own order of images, and bear on the folds. So they are
+    all matched with the responses here, and every task starts from the same experiment.
+    """
+
+    def __init__(self, recordings: Sequence[EncodeOptions]) -> None:
+        specs = specs_of(first := recordings[0])
+        files = [x for x in specs if is_features(x) or control_named(x.model)]
+        self.networks = [x for x in specs if not is_features(x) and not control_named(x.model)]
+        self.maps, self.uses_cache = as_list(first.map), first.cache
+        only_files: dict[str, Any] = {
             "model": files,
-            "model_rdms": None if files else options.model_rdms,
+            "weights": None,
+            "features": None,
+            "map": None,
         }
-        needs_files = options.responses and options.images is None
-        experiment = Experiment(replace(options, **NO_MODELS | (stand_ins if needs_files else {})))
-        self._options = replace(options, **NO_MODELS, progress=stop_if_cancelled)
-        self._scene, self._maps = experiment.scene, experiment.maps
-        self._hashes = experiment.hashes, experiment.scene.labels
-        self.title = f"{experiment.dataset} {experiment.subjects[0].name}"
+        self._experiments = [experiment_of(replace(x, **only_files)) for x in recordings]
+        self._hashes = [x.hashes for x in self._experiments]
+        no_models: dict[str, Any] = only_files | {"model": None, "model_rdms": None}
+        self._options = [replace(x, **no_models, progress=stop_if_cancelled) for x in recordings]
+        self.files = [*self._experiments[0].candidates]
+        self.titles = [f"{x.dataset or OWN} {x.subjects[0].name}" for x in self._experiments]
 
-    def job(self, model: dict[str, Any]) -> tuple[EncodeOptions, str]:
-        """The options for one model, which `model` gives as keywords, and its key in the cache."""
-        options, pictures = replace(self._options, **model), self._scene.pictures
-        settings, identities = options.part(Settings, pool="none"), list[Any]()
-        for name, x in candidates_of(options, pictures, self._maps).by_name.items():
+    def key(self, job: Job) -> str:
+        """The cache's key for a job's result."""
+        experiment, options = self._experiment(job), self._options[job[0]]
+        scene, identities = experiment.scene, list[Any]()
+        for name, x in experiment.candidates.items():
             if isinstance(x.source, RDMs):
-                identity: Any = digest(x.source.values, x.source.names, x.source.labels)
+                identity: Any = digest(x.source.values, x.source.names)
             elif isinstance(x.source, Map):
-                identity = pictures and x.source.fingerprint(pictures)
+                identity = scene.pictures and x.source.fingerprint(scene.pictures)
             else:
-                identity = identity_of(x.source, settings, pictures, len(self._scene.labels))
+                settings = options.part(Settings, pool="none")
+                identity = identity_of(x.source, settings, scene.pictures, len(scene.labels))
             identities.append((name, x.pool, identity))
-        return options, cache_key(options.for_cache(), self._hashes, identities)
+        return cache_key(options.for_cache(), self._hashes[job[0]], scene.labels, identities)
 
+    def __call__(self, job: Job) -> EncodeResult:
+        options = self._options[job[0]]
+        result = evaluate(self._experiment(job), options, {})
+        result.provenance.update(as_json(options=options.recorded()))
+        return result
 
-def encode(options: EncodeOptions) -> EncodeResult:
-    """The task of one model and recording."""
-    return run_command(vars(run_encode)["command"], options)
+    def _experiment(self, job: Job) -> Experiment:
+        """The job's recording, with its model alone."""
+        place, model = job
+        experiment = self._experiments[place]
+        if isinstance(model, str):
+            return replace(experiment, candidates={model: experiment.candidates[model]})
+        options = replace(self._options[place], **model)
+        own = candidates_of(options, experiment.scene.pictures, experiment.maps)
+        return replace(experiment, candidates=own.by_name, caveats=experiment.caveats + own.caveats)
 
 
 def merged(results: Sequence[EncodeResult]) -> EncodeResult:
     """Several models' results on the same responses as one, with the best model first."""
     ranked = sorted(results, key=lambda result: -sum(x.r for x in result.results))
     first, rows = ranked[0], [row for x in ranked for row in x.results]
-    if other := next((x for x in ranked if x.images != first.images), None):
-        raise InputError(
-            f"{first.models[0]} and {other.models[0]} name the images differently, so they cannot "
-            "be compared. Name them alike, or give `images`."
-        )
     group, comparisons = summary.across_subjects(rows)
     of_models = {
         key: {name: value for x in ranked for name, value in x.provenance[key].items()}

@@ -4,26 +4,24 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-from neurocomp.commands.encode import EncodeOptions
 from neurocomp.commands.encode.result import EncodeResult
 from neurocomp.commands.shared.cluster import Here, connect, stop_if_cancelled
 from neurocomp.commands.shared.provenance import provenance
 from neurocomp.commands.shared.running import open_out, run_command
 from neurocomp.commands.sweep import SweepOptions
-from neurocomp.commands.sweep.encoding import Recording, encode, merged
+from neurocomp.commands.sweep.encoding import Encoding, merged
 from neurocomp.commands.sweep.result import Leaderboard, SweepResult
 from neurocomp.commands.sweep.scoring import Outcome, Scoring
 from neurocomp.commands.sweep.study import PlannedRun, read_study
 from neurocomp.commands.train import run_train
 from neurocomp.commands.train.result import TrainResult
 from neurocomp.errors import InputError
-from neurocomp.labelled.sources import as_list
 from neurocomp.labelled.subjects import distinct
-from neurocomp.models.controls import control_named
-from neurocomp.models.naming import caveats_of, specs_of
+from neurocomp.models.naming import caveats_of
 from neurocomp.networks.checkpoints import MODEL_FILE
 from neurocomp.options.declaring import declarations
 from neurocomp.options.models import Settings
@@ -49,7 +47,7 @@ def run(options: SweepOptions, out: ResultFolder | None) -> SweepResult:
     if planned and out is None:
         raise InputError("A sweep that trains needs --out, a folder for its runs.")
     scoring = grid and Scoring(replace(grid, options=_within(options, grid.options)), progress)
-    recordings = [Recording(_within(options, x)) for x in plan.encodings]
+    encoding = Encoding([_within(options, x) for x in plan.encodings]) if plan.encodings else None
     with connect(options.cluster) as workers:
         folder = (out.path if out else Path()).resolve() / RUNS
         sweep = _Sweep(workers, progress, [folder, study.resolve().parent])
@@ -63,10 +61,8 @@ def run(options: SweepOptions, out: ResultFolder | None) -> SweepResult:
             for run in (x for x in planned if x.name in runs):
                 sources.setdefault(run.model, []).append(ModelSpec(str(folder / run.name)))
             outcomes = sweep.score(scoring, sources)
-        encodings = []
-        if recordings:
-            trained = [ModelSpec(str(folder / name), name=name) for name in runs]
-            encodings = sweep.encode(recordings, sweep.to_encode(plan.encodings[0], trained))
+        trained = [ModelSpec(str(folder / name), name=name) for name in runs]
+        encodings = sweep.encode(encoding, trained) if encoding else []
     if not runs and not outcomes and not encodings:
         raise InputError(
             "\n".join(["Everything failed.", *map(": ".join, [*sweep.failures.items()][:5])])
@@ -161,30 +157,24 @@ class _Sweep:
 
         return self._run("Scoring models", scoring, jobs, Outcome, is_finished, store=True)
 
-    def to_encode(self, table: EncodeOptions, trained: list[ModelSpec]) -> dict[str, Any]:
-        """Each model of [encode] by name, as the keywords that give `encode` that model alone."""
-        specs = self.named([*specs_of(table), *trained], [])
-        files = {key: as_list(getattr(table, key)) for key in ("map", "model_rdms")}
-        others = [(key, x) for key, values in files.items() for x in values]
-        names = distinct([*specs, *(Path(x).stem for _, x in others)])[len(specs) :]
-        models: dict[str, Any] = {name: {"model": {name: x}} for name, x in specs.items()}
-        for name, (key, x) in zip(names, others, strict=True):
-            models[name] = {"model" if control_named(x) else key: {name: x}}
-        return models
-
-    def encode(self, recordings: list[Recording], models: dict[str, Any]) -> list[EncodeResult]:
+    def encode(self, encoding: Encoding, trained: list[ModelSpec]) -> list[EncodeResult]:
         """Fit each model to each recording, and return one result for each recording."""
+        models: dict[str, Any] = {name: name for name in encoding.files}
+        networks = self.named([*encoding.networks, *trained], [*models])
+        models |= {name: {"model": {name: x}} for name, x in networks.items()}
+        names = distinct([*models, *(Path(x).name for x in encoding.maps)])[len(models) :]
+        models |= {name: {"map": {name: x}} for name, x in zip(names, encoding.maps, strict=True)}
         jobs, titles = {}, list[list[str]]()
-        for recording in recordings:
-            suffix = f", {recording.title}" if recordings[1:] else ""
+        for place, recording in enumerate(encoding.titles):
+            suffix = f", {recording}" if encoding.titles[1:] else ""
             titles.append([f"{name} in [encode]{suffix}" for name in models])
-            for title, model in zip(titles[-1], models.values(), strict=True):
+            for title, job in zip(titles[-1], product([place], models.values()), strict=True):
                 try:
-                    options, key = recording.job(model)
-                    jobs[title] = options, results_dir() / f"{key}.npz" if options.cache else None
+                    path = results_dir() / f"{encoding.key(job)}.npz"
+                    jobs[title] = job, path if encoding.uses_cache else None
                 except Exception as error:
                     self._fail(title, error)
-        done = self._run("Encoding", encode, jobs, EncodeResult, lambda *_: True, store=True)
+        done = self._run("Encoding", encoding, jobs, EncodeResult, lambda *_: True, store=True)
         return [merged(x) for names in titles if (x := [done[k] for k in names if k in done])]
 
     def _run(

@@ -12,7 +12,7 @@ import numpy as np
 from neurocomp.errors import InputError
 from neurocomp.formats.arrays.hdf5 import LAYOUT_KEY, as_text, require_known_version
 from neurocomp.formats.arrays.headers import read_headers
-from neurocomp.formats.arrays.reading import MAX_BYTES, read_flat, reading
+from neurocomp.formats.arrays.reading import MAX_BYTES, is_array_file, read_flat, reading
 from neurocomp.formats.tables.reading import is_frame
 from neurocomp.labelled.alignment import is_counting
 from neurocomp.labelled.images import natural_key
@@ -50,6 +50,8 @@ def _stored(value: Any) -> Any:
 
 def variables_of_file(path: Path) -> dict[str, Any]:
     """A file's variables by name, with each array of numbers as a `StoredArray`."""
+    if not is_array_file(path):
+        raise InputError("Features are read from .npy, .npz, .mat and .h5 files, or a folder.")
     with reading(path):
         if path.suffix.lower() in (".h5", ".hdf5"):
             return _of_hdf5(path)

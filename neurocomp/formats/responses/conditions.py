@@ -55,6 +55,21 @@ def load_conditions(source: Any) -> Conditions:
     return Conditions(labels["image"], labels.get("run"), descriptors, empty_rows, first_line)
 
 
+def load_image_list(source: Any) -> tuple[tuple[str, ...], str]:
+    """Read a mere list of images, and its first line if that could be either a heading or an image.
+
+    A table with other columns is refused, since they may say that only some of its rows are meant.
+    """
+    is_file = isinstance(source, str | os.PathLike)
+    if is_frame(source) or (is_file and not is_array_file(split_name(source)[0])):
+        with about(source if is_file else "The list of images"):
+            roles = column_roles(read_table(source, heading_counter(SPELLINGS, ["image"])))
+            if sum(role != "index" for role in roles) > 1:
+                raise InputError("It has several columns. List only the images, one on each line.")
+    table = load_conditions(source)
+    return tuple(filter(None, table.images)), table.first_line
+
+
 def _vectors(path: Path, name: str | None) -> Any:
     """Read a file's vectors as a DataFrame. A lone vector, or the one `name`, lists the images."""
     import pandas as pd
