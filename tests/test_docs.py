@@ -58,10 +58,12 @@ QUICKER = {
     "prf:deepgaze": "prf:luminance",
     r"run_prf_identify\(\)": 'run_prf_identify(["contrast", "icf"])',
     r"(run_rsa\(.*)\)$": r"\1, bootstrap=20)",
-    r"(run_encode\((NETWORK|poolings).*)\)$": r"\1, input_size=32, folds=2)",
-    '"timm:resnet18.a1_in1k"': '"resnet50_light"',
-    r"run_encode\(NETWORK,(?! layers)": 'run_encode(NETWORK, layers="layer1.0,layer1.1",',
-    '"layer3.0"': '"layer1.0"',
+    r"(run_encode\((NETWORK|poolings).*)\)$": r"\1, input_size=16, folds=2)",
+    'NETWORK = ".*"': 'NETWORK = "allcnn_light"',
+    'map="contrast", input': 'map="luminance", subject=210325, input',
+    "subject=201025": "subject=210325",
+    r"run_encode\(NETWORK,(?! layers)": 'run_encode(NETWORK, layers="conv6,conv7",',
+    '"layer3.0"': '"conv6"',
     r'(run_train\("sae",)': r"\1 epochs=1,",
 }
 

@@ -186,4 +186,5 @@ class _Ceilings:
             return 1
         squares, in_sum = (np.sum(x, axis=0) for x in zip(*parts, strict=True))
         counts = np.bincount(splits.trials.shown)[splits.folds >= 0]
-        return (squares - in_sum @ in_sum / len(counts)) / (len(counts) - 1) / np.mean(1 / counts)
+        variance = (squares - in_sum @ in_sum / len(counts)) / (len(counts) - 1)
+        return float(variance / np.mean(1 / counts))

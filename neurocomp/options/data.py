@@ -52,6 +52,23 @@ class VisualField(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Recordings(Options):
+    """Whose responses are analysed, and whether as they are."""
+
+    subject: Annotated[
+        str | int | None,
+        Option(
+            DATA,
+            "NAME",
+            "Analyse only this one. For cowley_v4: 201025 (the default), 190923, 210225 or 210325.",
+        ),
+    ] = None
+    shuffle: Annotated[
+        bool, Option(STATISTICS, "", "Shuffle responses over images, as a control.")
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
 class PRFConvention(Options):
     """How a file of measured pRFs is to be read."""
 

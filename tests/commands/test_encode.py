@@ -18,6 +18,7 @@ from benchmarks.encoding_simulation import linear_responses, mean_r, responses_u
 from neurocomp import InputError, Network, load_result, run_encode, run_sweep
 from neurocomp.commands.encode import fitting
 from neurocomp.encoding import ridge, tasks
+from neurocomp.encoding.engines import TorchEngine
 from neurocomp.networks.positions import cell_centres
 from neurocomp.networks.runner import Runner
 from neurocomp.options.models import Settings
@@ -257,11 +258,12 @@ def test_an_rdm_is_a_model_as_good_as_its_features(rng):
     assert result.comparisons[0].difference == pytest.approx(0, abs=0.003)
 
 
-def test_blocks_and_the_disk_change_nothing(rng, monkeypatch):
+def test_blocks_the_disk_and_torch_change_nothing(rng, monkeypatch):
     x, y = linear_responses(40, 3 * 16, 300, rng)
     options = {"features": {"a": x.reshape(40, 3, 4, 4), "b": x[:, :9]}, "responses": y}
     expected = run_encode(**options)
     monkeypatch.setattr(tasks, "_BLOCK_BYTES", 1)
+    monkeypatch.setattr(fitting, "engine_on", lambda _: TorchEngine("cpu"))
     monkeypatch.setattr("neurocomp.commands.encode.experiment._RESPONSES_IN_MEMORY", 0)
     result = run_encode(**options, memory=1e-9)
     np.testing.assert_allclose(result.voxels[0].r, expected.voxels[0].r, atol=1e-4)

@@ -11,8 +11,10 @@ import pytest
 import torch
 from torch import nn
 
+from benchmarks.encoding_simulation import linear_responses, mean_r
 from benchmarks.gpu import JOBS, WRN, classes, rdms
-from neurocomp import InputError, run_adversarial, run_features, run_train
+from neurocomp import InputError, run_adversarial, run_encode, run_features, run_train
+from neurocomp.encoding import ridge
 from tests.training.test_training import same_weights
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
@@ -127,3 +129,15 @@ def test_weights_that_do_not_fit_get_a_short_message(cli, folder):
     with gpu_memory(0.05):
         message = cli("features", "--model", WRN, "--images", folder, status=2)
     assert "The GPU has too little free memory" in message
+
+
+@pytest.mark.parametrize("n_features", [100, 3000])
+def test_ridge_and_encode_agree_with_the_cpu(rng, n_features):
+    x, y = linear_responses(500, n_features, 300, rng)
+    on_gpu, on_cpu = (ridge(x[:400], y[:400], device=d).predict(x[400:]) for d in ("cuda", "cpu"))
+    assert mean_r(on_gpu, on_cpu) > 0.9999
+    maps = x.reshape(500, -1, 5, 5)
+    scores = [
+        run_encode(features=maps, responses=y, device=d).results[0].r for d in ("cuda", "cpu")
+    ]
+    assert scores[0] == pytest.approx(scores[1], abs=1e-4)

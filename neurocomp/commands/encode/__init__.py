@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Annotated
 
 from neurocomp.commands.shared.declaring import Topic, command
-from neurocomp.options.data import BrainResponses, PRFConvention, VisualField
+from neurocomp.options.data import BrainResponses, PRFConvention, Recordings, VisualField
 from neurocomp.options.declaring import DATA, MAPS, MODELS, STATISTICS, Option
 from neurocomp.options.models import (
     MAP_NAMES,
@@ -28,6 +28,7 @@ class EncodeOptions(
     ReadyMade,
     MapOptions,
     BrainResponses,
+    Recordings,
     PRFConvention,
     VisualField,
     OnCluster,
@@ -49,14 +50,6 @@ class EncodeOptions(
     ] = "prf"  # type: ignore[assignment]
     dataset: Annotated[
         str | None, Option(DATA, "NAME", "cowley_v4 (the default), onken_retina or kay2008.")
-    ] = None
-    subject: Annotated[
-        str | int | None,
-        Option(
-            DATA,
-            "NAME",
-            "Analyse only this one. For cowley_v4: 201025 (the default), 190923, 210225 or 210325.",
-        ),
     ] = None
     images: Annotated[
         ImageSource | None, Option(DATA, "DIR", "Your images as they were shown.")
@@ -86,9 +79,6 @@ class EncodeOptions(
             "file that lists them, or a folder.",
         ),
     ] = None
-    shuffle: Annotated[
-        bool, Option(STATISTICS, "", "Shuffle responses over images, as a control.")
-    ] = False
 
 
 @command(EncodeOptions, Topic.BRAIN)

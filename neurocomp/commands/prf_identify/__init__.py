@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from neurocomp.commands.shared.declaring import Topic, command
-from neurocomp.options.data import BrainResponses, PRFConvention, VisualField
+from neurocomp.options.data import BrainResponses, PRFConvention, Recordings, VisualField
 from neurocomp.options.declaring import DATA, MAPS, STATISTICS, Option, Panel
 from neurocomp.options.models import MAP_NAMES, MapOptions
 from neurocomp.options.running import CommandOptions, Seeded
@@ -18,7 +18,7 @@ SELECTION = Panel(4, "Voxel selection")
 
 @dataclass(frozen=True)
 class IdentifyOptions(
-    MapOptions, PRFConvention, VisualField, BrainResponses, Seeded, CommandOptions
+    MapOptions, PRFConvention, VisualField, BrainResponses, Recordings, Seeded, CommandOptions
 ):
     """The options of `neurocomp prf-identify`."""
 
@@ -37,14 +37,6 @@ class IdentifyOptions(
         str | None,
         Option(
             DATA, "NAME", "simulated (the default), cowley_v4, onken_retina, miyawaki or kay2008."
-        ),
-    ] = None
-    subject: Annotated[
-        str | int | None,
-        Option(
-            DATA,
-            "NAME",
-            "Analyse only this one. For cowley_v4: 201025 (the default), 190923, 210225 or 210325.",
         ),
     ] = None
     images: Annotated[
@@ -98,9 +90,6 @@ class IdentifyOptions(
             STATISTICS, "N", "Permutations of the images, for the p value.", within=(1, 1_000_000)
         ),
     ] = 10_000
-    shuffle: Annotated[
-        bool, Option(STATISTICS, "", "Shuffle responses over images, as a control.")
-    ] = False
 
 
 @command(IdentifyOptions, Topic.BRAIN)
