@@ -56,6 +56,16 @@ def blocked_runs_that_span_the_folds(rng):
     }
 
 
+def halves_of_runs(rng):
+    image = np.arange(200)
+    return {
+        "features": features(rng, 20)[image // 10] + 0.3 * features(rng, 200),
+        "responses": noise(rng, 200),
+        "conditions": pd.DataFrame({"image": image + 1, "run": image // 20}),
+        "test_images": image % 20 >= 10,
+    }
+
+
 def shared_by_subjects(rng):
     shared = noise(rng, 92)
     responses = {f"sub-{k}": shared + noise(rng, 92) for k in range(4)}
@@ -79,6 +89,7 @@ DESIGNS = {
     "the same with every fourth image named for the test": lambda rng: (
         category_a_run(rng) | {"test_images": range(1, 121, 4)}
     ),
+    "half of each run named for the test, a category in each half": halves_of_runs,
     "4 subjects who share a pattern unrelated to the model": shared_by_subjects,
     "the difference of two equally good models": equal_models,
     "that of a categorical and another model, in blocked runs that span the folds": (

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from neurocomp.brains.subjects import located
 from neurocomp.brains.trials import single_trials
 from neurocomp.errors import InputError, listing
-from neurocomp.formats.arrays.reading import name_splits
+from neurocomp.formats.arrays.reading import matches, name_splits
 from neurocomp.formats.responses.conditions import load_image_list
 from neurocomp.formats.responses.participants import Participant
 from neurocomp.labelled.alignment import is_counting, label_key
@@ -33,7 +33,7 @@ class Recorded:
     name: str
     values: np.ndarray  # (trials, all voxels)
     shown: np.ndarray  # (trials,): the place of each one's image
-    runs: np.ndarray | None  # (trials,): the label of each one's run
+    visits: np.ndarray  # (2, trials): the labels of each one's run and session, or empty text
     # All that follows is of the voxels that are used.
     columns: np.ndarray  # in `values`
     labels: tuple[str, ...]
@@ -46,7 +46,7 @@ class Recorded:
     def of_subject(cls, subject: Subject) -> Recorded:
         """The trials of a built-in data set."""
         n = subject.responses.shape[1]
-        trials = subject.responses, subject.shown, None
+        trials = subject.responses, subject.shown, np.full((2, len(subject.shown)), "")
         return cls(
             subject.name, *trials, np.arange(n), counting_labels(n), subject.rois, subject.prfs
         )
@@ -61,7 +61,9 @@ class Recorded:
             person.name,
             trials.values,
             shown,
-            np.array(trials.runs) if trials.runs else None,
+            np.array(
+                [x or ("",) * len(shown) for x in (trials.runs, trials.descriptors.get("session"))]
+            ),
             voxels.columns,
             voxels.place.labels() if voxels.place else tuple(names[k] for k in voxels.columns),
             voxels.rois,
@@ -88,8 +90,8 @@ class Recorded:
             return self
         if not has_value.any():
             raise InputError("All of its responses are missing.")
-        runs = None if self.runs is None else self.runs[has_value]
-        return replace(self, values=self.values[has_value], shown=self.shown[has_value], runs=runs)
+        values, shown = self.values[has_value], self.shown[has_value]
+        return replace(self, values=values, shown=shown, visits=self.visits[:, has_value])
 
 
 def labels_of_rows(
@@ -151,8 +153,8 @@ def named_images(option: Any, labels: Sequence[str]) -> np.ndarray:
     for name in (name for source in values for name in _names_in(source, places)):
         if (key := label_key(name)) in places:
             is_named[places[key]] = True
-        elif any(matches := [fnmatchcase(x, key) for x in keys]):
-            is_named |= matches
+        elif any(fits := [fnmatchcase(x, key) for x in keys]):
+            is_named |= fits
         else:
             unknown.append(name)
     if unknown:
@@ -168,6 +170,8 @@ def _names_in(source: Any, known: dict[str, int]) -> Iterator[str]:
     is_path = isinstance(source, str | Path) and label_key(str(source)) not in known
     if is_path and (folder := Path(source).expanduser()).is_dir():
         yield from (path.stem for path in in_folder(folder))
+    elif is_path and len(Path(source).parts) > 1 and not _is_list(source):
+        yield from [path.stem for path in matches(source)] or _no_file(source)
     elif (is_path and _is_list(source)) or np.ndim(source) or isinstance(source, range):
         names, first_line = load_image_list(source)
         yield from names
@@ -176,6 +180,10 @@ def _names_in(source: Any, known: dict[str, int]) -> Iterator[str]:
             yield first_line
     else:
         yield str(source)
+
+
+def _no_file(pattern: object) -> NoReturn:
+    raise InputError(f"--test-images has {pattern}, which matches no file.")
 
 
 def _is_list(source: str | Path) -> bool:

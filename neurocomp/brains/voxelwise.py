@@ -121,8 +121,8 @@ def prepared(subject: Recorded, scheme: Scheme, keep: Keep) -> Prepared:
         notes.append(f"Images without responses are left out: {unseen}.")
     if scheme.shuffle:
         shown = np.random.default_rng(scheme.seed).permutation(len(images))[shown]
-    runs = None if subject.runs is None else np.unique(subject.runs, return_inverse=True)[1]
-    trials = Trials(shown, runs if runs is not None and runs.any() else None)
+    runs, sessions = (np.unique(x, return_inverse=True)[1] for x in subject.visits)
+    trials = Trials(shown, runs if runs.any() else None, sessions)
     splits = _splits(trials, scheme, scheme.order[images])
     targets = targets_of(subject.values, subject.columns, splits, keep)
     notes += _notes(subject, trials, splits, targets, scheme)

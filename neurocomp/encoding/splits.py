@@ -18,10 +18,11 @@ _LARGEST_FOLD = 0.6  # of the images, when whole runs are held out
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """For each row of a subject's responses, its image and its run, both numbered from 0."""
+    """For each row of a subject's responses, its image, run and session, all numbered from 0."""
 
     shown: np.ndarray
     runs: np.ndarray | None = None
+    sessions: np.ndarray | int = 0
 
     @property
     def n_images(self) -> int:
@@ -32,12 +33,15 @@ class Trials:
     def baselines(self) -> np.ndarray | None:
         """Number the sets of trials whose mean is removed, or return None if there is only one.
 
-        They are the runs. A run of one image would lose everything, so all those form one set.
+        They are the runs. A run of one image would lose everything, so a session's runs of that
+        kind form one set.
         """
         if self.runs is None:
             return None
         n_shown = np.bincount(np.unique([self.runs, self.shown], axis=1)[0])
-        sets = np.unique(np.where(n_shown[self.runs] > 1, self.runs, -1), return_inverse=True)[1]
+        sets = np.unique(
+            np.where(n_shown[self.runs] > 1, self.runs, -1 - self.sessions), return_inverse=True
+        )[1]
         return sets if sets.any() else None
 
 

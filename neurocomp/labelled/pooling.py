@@ -40,7 +40,14 @@ def pooled(parts: Mapping[Source, Responses], labels: tuple[str, ...] | None) ->
             raise InputError(f"{first.name} and {source.name} are identical. Give one of them.")
         with about(source.name):
             trials[source.name] = _with_images(part, labels)
-    return _stacked(_on_common_voxels([*trials.values()], [*trials]))
+    sessions = tuple(
+        session
+        for source, part in zip(parts, trials.values(), strict=True)
+        for session in part.descriptors.get("session")
+        or [source.identity.session or ""] * len(part.values)
+    )
+    stacked = _stacked(_on_common_voxels([*trials.values()], [*trials]))
+    return replace(stacked, descriptors={"session": sessions})
 
 
 def _stacked(tables: Sequence[Responses]) -> Responses:

@@ -7,9 +7,11 @@ import numpy as np
 from neurocomp.encoding.splits import MIN_IMAGES
 from neurocomp.errors import InputError, about
 from neurocomp.labelled.alignment import rows_in_order
-from neurocomp.models.streams import Scene, not_finite
+from neurocomp.labelled.rdms import RDMs
+from neurocomp.models.streams import Scene, Source, not_finite
 from neurocomp.networks.feature_files import FeatureFile
 from neurocomp.options.models import Settings
+from neurocomp.stats.pairs import expand
 
 _N_PROJECTIONS = 4
 _ROUNDING = 1e-5  # of a projection, relative to its SD over images
@@ -18,15 +20,16 @@ _LARGEST_SHARE = 0.2  # of the images; more that are alike are a category, such 
 _VALUES_AT_ONCE = 2**22
 
 
-def lookalikes(files: Mapping[str, FeatureFile], scene: Scene) -> np.ndarray:
-    """For each image, the first whose features are the same in every file, up to rounding.
+def lookalikes(sources: Mapping[str, Source], scene: Scene) -> np.ndarray:
+    """For each image, the first whose features are the same in every model, up to rounding.
 
     Pictures show copies for certain, so with those, each image stands for itself. So it does if the
     features tell only a few kinds of image apart, as a code for categories does. In every case, the
     files are checked for missing values.
     """
     own = np.arange(len(scene.labels))
-    projected = [_projected(name, file, scene) for name, file in files.items()]
+    projected = [_projected(k, x, scene) for k, x in sources.items() if isinstance(x, FeatureFile)]
+    projected += [_of_rdms(x) for x in sources.values() if isinstance(x, RDMs)]
     if scene.pictures or sum(n_units for _, n_units in projected) < _FEWEST_UNITS:
         return own
     values = np.hstack([x for x, _ in projected])
@@ -39,7 +42,10 @@ def lookalikes(files: Mapping[str, FeatureFile], scene: Scene) -> np.ndarray:
 
 
 def _projected(name: str, file: FeatureFile, scene: Scene) -> tuple[np.ndarray, int]:
-    """A few random sums (images, projections) of a file's units, and how many units it has."""
+    """A few random sums (images, projections) of a file's units, and how many units it has.
+
+    The units of a one-hot code are not counted, since it says that its rows are categories.
+    """
     n, rng, n_units = len(scene.labels), np.random.default_rng(0), 0
     features, total = file.open(Settings(), n), np.zeros((n, _N_PROJECTIONS))
     rows = rows_in_order(features.stored.labels, scene.labels)
@@ -52,5 +58,14 @@ def _projected(name: str, file: FeatureFile, scene: Scene) -> tuple[np.ndarray, 
             with about(name):
                 raise InputError(not_finite(layer, scene.labels[is_finite.argmin()]))
         total += sums / np.where(np.ptp(sums, axis=0), sums.std(axis=0), 1)
-        n_units += matrix.width
+        is_one_hot = all(np.count_nonzero(part, axis=1).max() <= 1 for part in parts)
+        n_units += 0 if is_one_hot else matrix.width
     return total, n_units
+
+
+def _of_rdms(rdms: RDMs) -> tuple[np.ndarray, int]:
+    """As `_projected`, for each image's dissimilarities. An RDM of two values is a one-hot code."""
+    directions = np.random.default_rng(0).normal(size=(rdms.n_images, _N_PROJECTIONS))
+    sums = expand(np.nan_to_num(rdms.values).sum(axis=0, keepdims=True))[0] @ directions
+    n_units = rdms.n_images if len(np.unique(rdms.values)) > 2 else 0
+    return sums / np.where(np.ptp(sums, axis=0), sums.std(axis=0), 1), n_units

@@ -1,6 +1,7 @@
 """`neurocomp encode` on simulated voxels whose truth is known, and on real recordings."""
 
 import json
+import shutil
 
 import nibabel as nib
 import numpy as np
@@ -178,10 +179,39 @@ def test_correlated_models_explain_together_what_their_features_do_side_by_side(
     assert sum(x.r2 for x in result.variance_parts) == pytest.approx(both, abs=0.005)
 
 
+def test_test_images_that_fill_half_of_each_run_give_no_false_positives(rng):
+    image = np.arange(400)
+    x = rng.normal(size=(40, 20))[image // 10] + 0.3 * rng.normal(size=(400, 20))
+    design = {"conditions": trials(image, image // 20), "test_images": image % 20 >= 10}
+    result = run_encode(features=x, responses=rng.normal(size=(400, 1500)), **design)
+    assert 0.03 < np.mean(result.voxels[0].p < 0.05) < 0.065
+
+
+def test_sessions_lose_their_means_where_a_run_has_one_image(rng):
+    image = np.arange(200)
+    x, y = (rng.normal(size=(200, n)) + rng.normal(size=(4, n))[image // 50] for n in (20, 100))
+    conditions = trials(image, image % 50).assign(session=image // 50)
+    assert abs(run_encode(features=x, responses=y, conditions=conditions).results[0].r) < 0.04
+
+
+def test_a_pattern_of_test_images_within_a_folder_means_its_files(lab):
+    (lab / "held").mkdir()
+    for k in (1, 2, 11, 12, 13, 14):
+        shutil.copy(f"images/{k}.png", "held")
+    options = {"features": "bad.npy", "responses": "bad.npy", "images": "images"}
+    for source, n in {"held": 6, "held/1*.png": 5, "1*": 11}.items():
+        assert run_encode(**options, test_images=source).results[0].identification.n_candidates == n
+
+
 def test_rows_that_repeat_share_a_fold_unless_they_are_categories(rng):
     x, y = rng.random((50, 300)) < 0.5, rng.normal(size=(50, 100))
     rounded = np.tile(x, (3, 1)) * (1 + 1e-7 * rng.normal(size=(150, 300)))
     assert abs(run_encode(features=rounded, responses=np.tile(y, (3, 1))).results[0].r) < 0.1
+    assert (
+        abs(run_encode(model_rdms=pdist(rounded), responses=np.tile(y, (3, 1))).results[0].r) < 0.1
+    )
+    one_hot = np.tile(np.eye(50), (3, 1))
+    assert run_encode(features=one_hot, responses=np.tile(y, (3, 1))).results[0].r > 0.6
     category = np.arange(150) % 12
     noisy = y[category] + rng.normal(size=(150, 100))
     assert run_encode(features=x[category], responses=noisy).results[0].r > 0.6

@@ -87,7 +87,8 @@ def test_the_ceiling_is_the_anovas_and_pure_noise_has_none_whatever_the_runs(rng
 
 
 @pytest.mark.parametrize("design", ["within runs of 4", "scattered", "anchors"])
-def test_the_ceiling_is_what_the_true_signal_scores_without_the_runs_means(rng, design):
+@pytest.mark.parametrize("lost", ["nothing", "runs", "trials"])
+def test_the_ceiling_is_what_the_true_signal_scores_without_the_runs_means(rng, design, lost):
     shown = np.tile(np.arange(200), 2)
     runs = rng.permutation(400) // 8 if design == "scattered" else shown // 4
     if design == "anchors":
@@ -98,12 +99,16 @@ def test_the_ceiling_is_what_the_true_signal_scores_without_the_runs_means(rng, 
         + 2 * rng.normal(size=(len(shown), 256))
         + 5 * rng.normal(size=(50, 256))[runs]
     )
+    is_lost = (runs >= 30) if lost == "runs" else rng.random(len(runs)) < 0.2 * (lost == "trials")
+    values[is_lost] = np.nan
     result, best = targets(values, shown, runs), []
+    clean = targets(np.where(np.isnan(values), np.nan, signal[shown]), shown, runs)
     for fold in range(5):
-        order, n = result.splits.order(fold)
-        true = result.splits.baselines(fold).removed(signal[order])
-        best.append(stats.pearsonr(result.read(slice(0, 256), fold).T[n:], true[n:]).statistic)
-    assert result.ceiling.mean() == pytest.approx(np.mean(best), abs=0.025)
+        n = result.splits.order(fold)[1]
+        measured, true = (x.read(slice(0, 256), fold).T[n:] for x in (result, clean))
+        best.append(stats.pearsonr(*(x[~np.isnan(x[:, 0])] for x in (measured, true))).statistic)
+    squared = np.mean(result.ceiling * abs(result.ceiling))  # A root of noisy values is too low.
+    assert np.sqrt(squared) == pytest.approx(np.mean(best), abs=0.03)
 
 
 def test_scores_skip_missing_responses_and_influences_are_the_jackknifes(rng):

@@ -25,7 +25,6 @@ from neurocomp.labelled.studies import Study
 from neurocomp.models.lookalikes import lookalikes
 from neurocomp.models.prf_models import check_shapes
 from neurocomp.models.streams import Scene, aspect_of
-from neurocomp.networks.feature_files import FeatureFile
 from neurocomp.salience.settings import MapSettings
 from neurocomp.storage.scratch import Scratch
 
@@ -143,12 +142,11 @@ def _split(
     if options.test_images is not None:
         is_test = named_images(options.test_images, labels)
     scene = Scene(labels, pictures, aspect_of(pictures))
-    files = {k: x.source for k, x in models.by_name.items() if isinstance(x.source, FeatureFile)}
     scheme = Scheme(
         labels=labels,
         order=np.array(sorted(range(len(labels)), key=lambda k: natural_key(labels[k]))),
         originals=pictures.first_copies() if pictures else np.arange(len(labels)),
-        lookalikes=lookalikes(files, scene),
+        lookalikes=lookalikes({name: x.source for name, x in models.by_name.items()}, scene),
         is_test=is_test,
         n_folds=options.folds,
         seed=options.seed,

@@ -80,7 +80,7 @@ def area_scores(
             roi=roi,
             n_voxels=int(inside.sum()),
             r=r,
-            ci=ci,
+            ci=_as_r(ci),
             p=p,
             q=np.nan,
             r2=float(voxels.r2[inside].mean()),
@@ -91,6 +91,11 @@ def area_scores(
             identification=_identified(matches, data.splits.folds, seed),
             influences=influences,
         )
+
+
+def _as_r(ci: tuple[float, float]) -> tuple[float, float]:
+    """An interval cut to the values that a correlation can take."""
+    return max(ci[0], -1.0), min(ci[1], 1.0)
 
 
 def _identified(matches: list[Any], folds: np.ndarray, seed: int) -> Identified:
@@ -133,7 +138,9 @@ def across_subjects(rows: Sequence[AreaScore]) -> tuple[list[GroupScore], list[C
         shared: dict[str, Any] = {"roi": roi, "n_subjects": scores.values.shape[1], "q": np.nan}
         if shared["n_subjects"] > 1:
             tested = zip(names, scores.test(np.eye(len(names)), "greater"), strict=True)
-            means += [GroupScore(model=x, r=r, ci=ci, p=p, **shared) for x, (r, ci, p) in tested]
+            means += [
+                GroupScore(model=x, r=r, ci=_as_r(ci), p=p, **shared) for x, (r, ci, p) in tested
+            ]
         *places, contrasts = differences(len(names))
         for a, b, (value, ci, p) in zip(*places, scores.test(contrasts, "two-sided"), strict=True):
             pairs.append(Comparison(a=names[a], b=names[b], difference=value, ci=ci, p=p, **shared))
