@@ -1,9 +1,20 @@
 """The two costly operations of ridge, on the CPU or a GPU. Both take and return NumPy arrays."""
 
+import threading
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from neurocomp.stats.kernels import Kernel
+
+_WORTH_NUMBA = 100  # rows of a matrix, below which starting numba costs more than it saves
+
+
+@Kernel
+def _eigh_beside_other_threads(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same LAPACK routine as SciPy's, which would hold up all other threads meanwhile."""
+    return np.linalg.eigh(gram)
 
 
 class Engine:
@@ -17,6 +28,8 @@ class Engine:
         """A symmetric matrix's eigenvalues in rising order, and its eigenvectors as columns."""
         if gram.dtype == np.float64:
             return np.linalg.eigh(gram)
+        if len(gram) >= _WORTH_NUMBA and threading.current_thread() is not threading.main_thread():
+            return _eigh_beside_other_threads(gram)
         from scipy.linalg import eigh  # NumPy would work in double precision, at half the speed.
 
         return eigh(gram, driver="evd", check_finite=False)

@@ -108,11 +108,10 @@ class Validation:
         self._folds = [*dict.fromkeys([*range(splits.n_folds), splits.final_fold])]
         self._assigned = [[layer.assigned(subject.prfs) for layer in x] for x in models]
 
-    def run(self) -> Validation:
+    def run(self) -> None:
         """Do the work, which fills the scores."""
         for fold in self._folds:
             self._run(fold)
-        return self
 
     def p_values(self, model: int) -> np.ndarray:
         """Each voxel's one-sided p against r = 0, over images.

@@ -96,7 +96,7 @@ def test_the_ceiling_is_what_the_true_signal_scores_without_the_runs_means(rng, 
     signal = rng.normal(size=(200, 256))
     values = (
         signal[shown]
-        + 2 * rng.normal(size=(len(shown), 256))
+        + 1.5 * rng.normal(size=(len(shown), 256))
         + 5 * rng.normal(size=(50, 256))[runs]
     )
     is_lost = (runs >= 30) if lost == "runs" else rng.random(len(runs)) < 0.2 * (lost == "trials")
@@ -108,7 +108,7 @@ def test_the_ceiling_is_what_the_true_signal_scores_without_the_runs_means(rng, 
         measured, true = (x.read(slice(0, 256), fold).T[n:] for x in (result, clean))
         best.append(stats.pearsonr(*(x[~np.isnan(x[:, 0])] for x in (measured, true))).statistic)
     squared = np.mean(result.ceiling * abs(result.ceiling))  # A root of noisy values is too low.
-    assert np.sqrt(squared) == pytest.approx(np.mean(best), abs=0.03)
+    assert np.sqrt(squared) == pytest.approx(np.mean(best), abs=0.025)
 
 
 def test_scores_skip_missing_responses_and_influences_are_the_jackknifes(rng):

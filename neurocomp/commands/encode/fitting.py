@@ -5,9 +5,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+from msgspec import structs
 
 from neurocomp.brains.voxelwise import Prepared
 from neurocomp.commands.encode import EncodeOptions
@@ -17,6 +19,7 @@ from neurocomp.encoding.engines import Engine, engine_on
 from neurocomp.encoding.fields import nearest
 from neurocomp.encoding.fitting import FIELDS_KEPT
 from neurocomp.encoding.layers import Layer
+from neurocomp.encoding.repeats import Keep
 from neurocomp.encoding.validation import Resources, Validation
 from neurocomp.errors import about, listing
 from neurocomp.formats.fitted_models import Card, new_fitted_model
@@ -28,6 +31,7 @@ from neurocomp.networks.budget import GB, SHARE_OF_FREE
 from neurocomp.networks.extraction import Extraction
 from neurocomp.options.models import Settings
 from neurocomp.prf.identification import MIN_VOXELS, correlate
+from neurocomp.progress import Progress
 from neurocomp.stats.threads import Spread
 from neurocomp.storage.cache import cache_dir
 from neurocomp.storage.files import require_space
@@ -108,59 +112,64 @@ def validations(
     files: dict[tuple[str, str], Path],
 ) -> Iterator[tuple[Prepared, Validation]]:
     """Fit the models together to each subject, and save them to `files`, by model and subject."""
-    n_images, scene = len(experiment.rows), experiment.scene
     budget = options.memory * GB if options.memory else SHARE_OF_FREE * free_memory()
     for_features, for_designs = min(_FEATURES_IN_MEMORY, budget / 8), budget - _BESIDE_DESIGNS
     _require_space(models, experiment, files, for_features, for_designs)
     engine, keep = _engine(options, experiment), Scratch(for_features).keep
 
-    features, cards = [], {}
-    for model in models:
-        with about(model.name):
-            rows, progress = experiment.rows, options.progress
-            pieces = pooled_features(model.stream, model.poolings, scene, rows, keep, progress)
-            features.append(
-                [
-                    Layer(pieces[name], engine, x.fields, x.output.cells).with_kernel(keep)
-                    for name, x in model.poolings.items()
-                ]
-            )
-            if any(name == model.name for name, _ in files):
-                cards[model.name] = {
-                    **recipe_of(
-                        model.candidate.source, model.candidate.spec, model.extraction, options
-                    ),
-                    "shapes": {name: x.shape for name, x in model.stream.layers.items()},
-                    "fingerprint": fingerprint(model.stream, scene),
-                    "aspect": scene.aspect,
-                    "caveats": experiment.caveats,
-                }
+    features = [_layers(model, experiment, engine, keep, options.progress) for model in models]
+    saved = {name for name, _ in files}
+    cards = {x.name: _card(x, experiment, options) for x in models if x.name in saved}
 
     for subject in experiment.subjects:
         task = f"Fitting {listing(x.name for x in models)} to {subject.name}"
-        resources = Resources(
-            engine,
-            lambda: Scratch(for_designs).keep,
-            Scratch(for_features).keep,
-            spread,
-            lambda done, task=task: options.progress(task, math.floor(1000 * done), 1000),  # type: ignore[misc]
-        )
+        tick = partial(_report_share, options.progress, task)
+        stores = (lambda: Scratch(for_designs).keep), Scratch(for_features).keep
+        resources, data = Resources(engine, *stores, spread, tick), subject.voxelwise
         with ExitStack() as stack:
             writers: list[Writer | None] = [None] * len(models)
             for k, model in enumerate(models):
                 if path := files.get((model.name, subject.name)):
                     grid = str(subject.place.grid) if subject.place else None
-                    card = Card(
-                        model=model.name, subject=subject.name, grid=grid, **cards[model.name]
-                    )
+                    card = structs.replace(cards[model.name], subject=subject.name, grid=grid)
                     file = stack.enter_context(new_fitted_model(path, card, subject.voxels))
-                    writers[k] = Writer(
-                        file, features[k], [*model.poolings.values()], subject.voxelwise
-                    )
+                    writers[k] = Writer(file, features[k], [*model.poolings.values()], data)
             validation = Validation(
-                features, subject.voxelwise, n_images, _match, resources, writers
-            ).run()
+                features, data, len(experiment.rows), _match, resources, writers
+            )
+            validation.run()
         yield subject, validation
+
+
+def _layers(
+    model: Opened, experiment: Experiment, engine: Engine, keep: Keep, progress: Progress
+) -> list[Layer]:
+    """Compute a model's features for all the images that any subject saw."""
+    scene, rows = experiment.scene, experiment.rows
+    with about(model.name):
+        pieces = pooled_features(model.stream, model.poolings, scene, rows, keep, progress)
+    return [
+        Layer(pieces[name], engine, x.fields, x.output.cells).with_kernel(keep)
+        for name, x in model.poolings.items()
+    ]
+
+
+def _card(model: Opened, experiment: Experiment, options: EncodeOptions) -> Card:
+    """What the files of a fitted model say of it, but for their subject."""
+    return Card(
+        **recipe_of(model.candidate.source, model.candidate.spec, model.extraction, options),
+        model=model.name,
+        subject="",
+        grid=None,
+        shapes={name: x.shape for name, x in model.stream.layers.items()},
+        fingerprint=fingerprint(model.stream, experiment.scene),
+        aspect=experiment.scene.aspect,
+        caveats=experiment.caveats,
+    )
+
+
+def _report_share(progress: Progress, task: str, share: float) -> None:
+    progress(task, math.floor(1000 * share), 1000)
 
 
 def _match(measured: np.ndarray, predicted: np.ndarray) -> np.ndarray | None:
