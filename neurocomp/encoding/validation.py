@@ -68,7 +68,7 @@ class Resources:
 
     engine: Engine
     new_store: Callable[[], Keep]  # for one fold's decompositions
-    on_disk: Keep  # for what is read only once more
+    on_disk: Keep  # for what only a saved model needs
     spread: Spread
     tick: Callable[[float], None]  # is told the share of the work that is done
 

@@ -38,7 +38,7 @@ from neurocomp.storage.files import require_space
 from neurocomp.storage.memory import free_memory
 from neurocomp.storage.scratch import Scratch
 
-_FEATURES_IN_MEMORY = 1 * GB  # They are read once a fold, so the rest may wait on disk.
+_FEATURES_IN_MEMORY = 0.5 * GB  # They are read once a fold, so the rest may wait on disk.
 _BESIDE_DESIGNS = 2.7 * GB  # the libraries, the features, the responses, and a block's arrays
 _WORTH_A_GPU = 1e7  # responses, below which importing torch costs more than a GPU saves
 _FEWER_LAYERS = "Choose fewer --layers."
@@ -124,7 +124,7 @@ def validations(
     for subject in experiment.subjects:
         task = f"Fitting {listing(x.name for x in models)} to {subject.name}"
         tick = partial(_report_share, options.progress, task)
-        stores = (lambda: Scratch(for_designs).keep), Scratch(for_features).keep
+        stores = (lambda: Scratch(for_designs).keep), Scratch(0).keep
         resources, data = Resources(engine, *stores, spread, tick), subject.voxelwise
         with ExitStack() as stack:
             writers: list[Writer | None] = [None] * len(models)
