@@ -122,6 +122,13 @@ def test_the_command_writes_responses_that_we_can_read(rng, tmp_path, cli, monke
     assert np.isnan(arrays).any(axis=0).tolist() == [False, False, True, False, False]
 
 
+def test_without_saving_there_is_nothing_to_predict_from(rng, tmp_path):
+    x, y = linear_responses(30, 4, 5, rng)
+    run_encode(features=x, responses=y, out=tmp_path, save=False)
+    with pytest.raises(InputError, match="holds no fitted model"):
+        run_predict(tmp_path, features=x)
+
+
 def test_a_released_model_still_predicts_what_it_did():
     folder = Path(__file__).parents[1] / "stored/0.4.0"
     images, expected = (np.load(folder / "predict/new.npz")[x] for x in ("images", "responses"))

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from neurocomp.commands.shared.declaring import Topic, command
 from neurocomp.options.data import BrainResponses, PRFConvention, Recordings, VisualField
-from neurocomp.options.declaring import DATA, MAPS, MODELS, STATISTICS, Option
+from neurocomp.options.declaring import DATA, MAPS, MODELS, OUTPUT, STATISTICS, Option
 from neurocomp.options.models import (
     MAP_NAMES,
     FeatureOptions,
@@ -79,6 +79,12 @@ class EncodeOptions(
             "file that lists them, or a folder.",
         ),
     ] = None
+    save: Annotated[
+        bool,
+        Option(
+            OUTPUT, "", "Save the fitted models in --out, for `predict`.", changes_results=False
+        ),
+    ] = True
 
 
 @command(EncodeOptions, Topic.BRAIN)

@@ -206,4 +206,6 @@ def _require_space(
         if (path := files.get((model.name, subject.name)))
     }
     if saved:
-        require_space(next(iter(saved)).parent, sum(saved.values()), _FEWER_LAYERS)
+        require_space(
+            next(iter(saved)).parent, sum(saved.values()), f"{_FEWER_LAYERS} Or give --no-save."
+        )

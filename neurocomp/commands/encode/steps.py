@@ -106,7 +106,7 @@ def _reserve(
     saved = {}
     for (name, model), subject in product(experiment.candidates.items(), experiment.subjects):
         out.reserve(map_files(stem := stems[name, subject.name], subject.place))
-        if not (options.shuffle or isinstance(model.source, RDMs)):
+        if options.save and not (options.shuffle or isinstance(model.source, RDMs)):
             out.reserve([file := f"{FOLDER}/{stem}.h5"])
             saved[name, subject.name] = out.stage / file
     return saved
