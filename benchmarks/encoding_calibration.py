@@ -107,7 +107,7 @@ def rejections(result):
 
 
 if __name__ == "__main__":
-    n_studies = int(sys.argv[1]) if sys.argv[1:] else 500
+    n_studies = int(sys.argv[1]) if sys.argv[1:] else 1000
     summary.PERMUTATIONS = 1  # Identification is not measured here.
     print("| design | mean r | voxels | any voxel after FDR |\n|---|---|---|---|")
     for k, (name, design) in enumerate(DESIGNS.items()):
