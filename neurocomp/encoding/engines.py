@@ -9,6 +9,7 @@ import numpy as np
 from neurocomp.stats.kernels import Kernel
 
 _WORTH_NUMBA = 100  # rows of a matrix, below which starting numba costs more than it saves
+_TORCH_SETTINGS = threading.Lock()  # They are the whole process's, so threads must take turns.
 
 
 @Kernel
@@ -45,7 +46,7 @@ class TorchEngine(Engine):
         from neurocomp.devices import exact_arithmetic
 
         left, right = self._sent(a), self._sent(b)
-        with exact_arithmetic(left.device):
+        with _TORCH_SETTINGS, exact_arithmetic(left.device):
             return (left @ right).cpu().numpy()
 
     def eigh(self, gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

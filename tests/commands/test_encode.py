@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import timm
+import torch
 from PIL import Image
 from scipy.linalg import null_space
 from scipy.ndimage import gaussian_filter
@@ -59,10 +60,12 @@ def test_unpooled_scores_are_those_of_scikit_learn_on_the_same_folds(rng):
 def test_a_network_finds_planted_prfs_and_beats_ridge_on_all_units(rng, shape):
     images, prfs = smooth_images(200, rng, shape), PRFS * [[1], [shape[0] / shape[1]], [1]]
     y = responses_under_prfs(maps_of(images), prfs, rng, 0.7)
+    torch.manual_seed(0)
     network = Network(timm.layers.ConvNormAct(3, 6, 3, 2, apply_act=False), 32)
     models = {"prf": network, "all": "pixels pool=none"}
     result = run_encode(models, images=images, responses=y, input_size=32, radius=10)
-    np.testing.assert_allclose(result.voxels[0].prfs[:2], 10 * prfs[:2], atol=1.7)
+    errors = abs(result.voxels[0].prfs[:2] - 10 * prfs[:2])
+    assert errors.mean() < 0.8 and errors.max() < 2.5  # The grid's step is 4.
     assert np.isnan(result.voxels[1].prfs).all()
     [pair] = result.comparisons
     assert pair.difference > 0.05 and pair.q < 0.01
@@ -296,6 +299,7 @@ def test_blocks_the_disk_and_torch_change_nothing(rng, monkeypatch):
     monkeypatch.setattr(fitting, "engine_on", lambda _: TorchEngine("cpu"))
     monkeypatch.setattr("neurocomp.commands.encode.experiment._RESPONSES_IN_MEMORY", 0)
     result = run_encode(**options, memory=1e-9)
+    assert torch.backends.cudnn.conv.fp32_precision == "tf32"  # as it was before
     np.testing.assert_allclose(result.voxels[0].r, expected.voxels[0].r, atol=1e-4)
     np.testing.assert_allclose(result.comparisons[0].ci, expected.comparisons[0].ci, atol=1e-5)
 

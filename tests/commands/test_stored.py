@@ -246,3 +246,10 @@ def test_saved_results_of_every_kind_still_fit_their_classes():
         present = {kind.__name__: kind for kind in classes_within(kinds[root])}
         for name, fields in classes.items():
             assert inspect.signature(present[name]).bind(**dict.fromkeys(fields.split()))
+
+
+@pytest.mark.parametrize("command", all_commands(), ids=lambda command: command.name)
+def test_the_classes_of_a_result_have_different_names(command):
+    """A stored result knows a class by its name alone."""
+    names = [kind.__name__ for kind in classes_within(command.result_class())]
+    assert sorted(names) == sorted({*names})

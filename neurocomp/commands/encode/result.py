@@ -10,8 +10,8 @@ import numpy as np
 
 from neurocomp.commands.encode.rows import (
     AreaScore,
-    Comparison,
     GroupScore,
+    ModelDifference,
     VariancePart,
     VoxelScores,
 )
@@ -36,7 +36,7 @@ class EncodeResult(Result):
     length_unit: str  # of the pRFs
     results: list[AreaScore]
     group: list[GroupScore]  # empty for one subject
-    comparisons: list[Comparison]
+    comparisons: list[ModelDifference]
     variance_parts: list[VariancePart]  # empty unless there are two or three models
     notes: list[str]
     caveats: list[str]

@@ -8,7 +8,7 @@ from neurocomp.labelled.grids import Voxels
 
 
 @dataclass(frozen=True)
-class LayerScore:
+class LayerPrediction:
     name: str
     r: float
     r2: float
@@ -44,7 +44,7 @@ class AreaScore:
     noise_ceiling: float  # NaN without repeats
     relative_r: float  # r over the ceiling; NaN if that is too low to divide by
     n_significant: int  # voxels with q < 0.05
-    layers: list[LayerScore]
+    layers: list[LayerPrediction]
     identification: Identified
     influences: np.ndarray = field(repr=False)  # of each of the result's `images` on r
 
@@ -63,7 +63,7 @@ class GroupScore:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comparison:
+class ModelDifference:
     """The r of model a less that of b. With several subjects, it is tested over them too."""
 
     a: str

@@ -9,10 +9,10 @@ import numpy as np
 from neurocomp.brains.voxelwise import Prepared
 from neurocomp.commands.encode.rows import (
     AreaScore,
-    Comparison,
     GroupScore,
     Identified,
-    LayerScore,
+    LayerPrediction,
+    ModelDifference,
     VariancePart,
     VoxelScores,
 )
@@ -87,7 +87,7 @@ def area_scores(
             noise_ceiling=ceiling,
             relative_r=r / ceiling if ceiling >= LOWEST_CEILING else np.nan,
             n_significant=int((voxels.q[inside] < 0.05).sum()),
-            layers=[*map(LayerScore, voxels.layers, *by_layer, counts, strict=True)],
+            layers=[*map(LayerPrediction, voxels.layers, *by_layer, counts, strict=True)],
             identification=_identified(matches, data.splits.folds, seed),
             influences=influences,
         )
@@ -125,9 +125,9 @@ def with_q(rows: Sequence[AreaScore]) -> list[AreaScore]:
     return [replace(row, q=value) for row, value in zip(rows, q.tolist(), strict=True)]
 
 
-def across_subjects(rows: Sequence[AreaScore]) -> tuple[list[GroupScore], list[Comparison]]:
+def across_subjects(rows: Sequence[AreaScore]) -> tuple[list[GroupScore], list[ModelDifference]]:
     """Each model's mean over subjects where there are several, and every pair's difference."""
-    means, pairs = list[GroupScore](), list[Comparison]()
+    means, pairs = list[GroupScore](), list[ModelDifference]()
     for roi, in_area in grouped((x.roi, x) for x in rows).items():
         by_model = grouped((x.model, x) for x in in_area)
         names, table = [*by_model], by_model.values()
@@ -143,11 +143,13 @@ def across_subjects(rows: Sequence[AreaScore]) -> tuple[list[GroupScore], list[C
             ]
         *places, contrasts = differences(len(names))
         for a, b, (value, ci, p) in zip(*places, scores.test(contrasts, "two-sided"), strict=True):
-            pairs.append(Comparison(a=names[a], b=names[b], difference=value, ci=ci, p=p, **shared))
+            pairs.append(
+                ModelDifference(a=names[a], b=names[b], difference=value, ci=ci, p=p, **shared)
+            )
     return _corrected(means), _corrected(pairs)
 
 
-def _corrected[Row: (GroupScore, Comparison)](rows: list[Row]) -> list[Row]:
+def _corrected[Row: (GroupScore, ModelDifference)](rows: list[Row]) -> list[Row]:
     """The rows with their p corrected as one family."""
     q = fdr_adjust(np.array([x.p for x in rows])).tolist()
     return [replace(row, q=value) for row, value in zip(rows, q, strict=True)]
