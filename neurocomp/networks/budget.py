@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 GB = 10**9
 SHARE_OF_FREE = 0.6  # The default budget leaves the rest to other programs.
-_LIBRARIES = 1.0 * GB  # Python, torch, timm and numba, once they have run
+_LIBRARIES = 1.08 * GB  # Python, torch, timm and numba, once they have run or compiled
 _LIVE_TENSORS = 8  # a batch's peak, with what the allocator holds back, in its largest tensors
 _CPU_TENSOR = 16e6  # bytes; beyond this, every tensor is fresh pages and out of the CPU's cache
 _CPU_BATCH = range(4, 49)  # fewer images do not repay reading the weights
