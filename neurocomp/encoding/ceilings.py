@@ -1,7 +1,7 @@
 """Noise ceilings from the repeats of images.
 
-The ceiling is the correlation that a perfect model would reach with those means. With σ² the
-variance between repeats of an image, and nᵢ the number of repeats of image i:
+The ceiling is the correlation that a perfect model would reach with a voxel's mean responses. With
+σ² the variance between repeats of an image, and nᵢ the number of repeats of image i:
 
     ceiling² = 1 − σ² mean(1 / nᵢ) / var(means)
 

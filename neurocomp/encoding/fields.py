@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from neurocomp.stats.missing import ratio
+
 FLAT = 1.6  # a σ under which all of the image counts about equally
 # The σ of each size of field, and how many of them lie side by side across the image.
 _USUAL = ((FLAT, 1), (0.8, 1), (0.4, 3), (0.2, 5))
@@ -73,8 +75,7 @@ def estimated_prfs(fields: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """
     bar = np.partition(errors, _AVERAGED, axis=0)[_AVERAGED]
     weights = np.maximum(bar - errors, 0) ** 2
-    totals = weights.sum(axis=0)
-    return np.vstack([fields[:2], np.log(fields[2])]) @ weights / np.where(totals, totals, np.nan)
+    return ratio(np.vstack([fields[:2], np.log(fields[2])]) @ weights, weights.sum(axis=0))
 
 
 def representatives(prfs: np.ndarray, cells: Cells, n_channels: int) -> np.ndarray:

@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from neurocomp.encoding.baselines import Baselines
 from neurocomp.errors import InputError
+from neurocomp.stats.resampling import VARIANCE_OF_FOLDS
 
 MIN_HELD_OUT = 5  # images, within which a correlation is taken
 MIN_TRAINING = 20
@@ -66,12 +67,8 @@ class Splits:
 
     @property
     def variance_factor(self) -> int:
-        """How much more a score may vary than its held-out images alone would show.
-
-        Each fold trains on the others, so a chance likeness between two images of different folds
-        counts twice, once for each. That up to doubles the variance.
-        """
-        return 2 if self.n_folds > 1 else 1
+        """How much more a score may vary than its held-out images alone would show."""
+        return VARIANCE_OF_FOLDS if self.n_folds > 1 else 1
 
     @property
     def final_fold(self) -> int | None:

@@ -12,6 +12,7 @@ from neurocomp.encoding.joint import predictions_of_sets
 from neurocomp.encoding.layers import Design
 from neurocomp.encoding.repeats import VOXELS_IN_PIECE
 from neurocomp.encoding.scores import HeldOut
+from neurocomp.stats.missing import ratio
 
 _BLOCK_BYTES = 400e6
 _LARGEST_BLOCK = 2048  # voxels
@@ -65,6 +66,7 @@ class Task:
     n_held_out: int
     n_means: float  # as in `HeldOut`
     variance_factor: float
+    is_final: bool  # whether this is the fit that is reported and saved
     gives_terms: bool
 
     @property
@@ -80,7 +82,8 @@ class Task:
         y, held_out = centred(block.responses, self.n_training)
         fitter = Fitter(block.voxels, self.engine, predicts_training=len(self.models) > 1)
         fits = [fitter.model(designs, y) for designs in self.models]
-        fitted = [self._described(*x, y) for x in zip(self.models, fits, strict=True)]
+        pairs = zip(self.models, fits, strict=True)
+        fitted = [self._described(*x, y) for x in pairs] if self.is_final else []
         if not self.n_held_out:
             return None, fitted
         alone = [fit.predicted for fit in fits]
@@ -126,7 +129,7 @@ def _prfs(designs: list[Design], fit: ModelFit) -> np.ndarray:
             estimates = estimated_prfs(design.fields, layer.errors)
             sums += weights * np.nan_to_num(estimates)
             totals += weights * np.isfinite(estimates[0])
-    x, y, log_sigma = sums / np.where(totals, totals, np.nan)
+    x, y, log_sigma = ratio(sums, totals)
     return np.array([x, y, np.exp(log_sigma)])
 
 

@@ -140,6 +140,7 @@ class Validation:
             n_held_out=len(order) - n,
             n_means=splits.n_means(fold),
             variance_factor=splits.variance_factor,
+            is_final=is_final,
             gives_terms=saves,
         )
         n_voxels, size = subject.members.shape[1], task.block_size

@@ -29,8 +29,10 @@ def lookalikes(sources: Mapping[str, Source], scene: Scene) -> np.ndarray:
     """
     own = np.arange(len(scene.labels))
     projected = [_projected(k, x, scene) for k, x in sources.items() if isinstance(x, FeatureFile)]
+    if scene.pictures:
+        return own
     projected += [_of_rdms(x) for x in sources.values() if isinstance(x, RDMs)]
-    if scene.pictures or sum(n_units for _, n_units in projected) < _FEWEST_UNITS:
+    if sum(n_units for _, n_units in projected) < _FEWEST_UNITS:
         return own
     values = np.hstack([x for x, _ in projected])
     order = np.argsort(values.sum(axis=1), kind="stable")

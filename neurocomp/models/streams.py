@@ -21,6 +21,7 @@ from neurocomp.networks.zoo import Model
 from neurocomp.options.models import Settings
 from neurocomp.progress import Progress, silent
 from neurocomp.salience.maps import Map
+from neurocomp.stats.pairs import expand
 
 type Source = Model | FeatureFile | PRFModel | Map | RDMs
 type Reduce = Callable[[str, Any], np.ndarray]
@@ -143,7 +144,7 @@ def _of_file(features: OpenFeatures, scene: Scene) -> Stream:
 
 
 def _of_map(source: Map, scene: Scene) -> Stream:
-    """A map is one layer of one channel. It is scaled to a mean of 1, as in `prf-identify`."""
+    """A map is one layer of one channel. Each image's map is scaled to a mean of 1."""
     longer = max(1, scene.aspect)
     width, height = (max(2, round(MAP_CELLS * side / longer)) for side in (1, scene.aspect))
     cells = _cells(_even(width), _even(height), 1, scene.aspect)
@@ -174,12 +175,10 @@ def _embeddings(rdms: RDMs) -> Iterator[np.ndarray]:
 
     Dissimilarities count as squared distances, unless they are known to be Euclidean ones.
     """
-    from scipy.spatial.distance import squareform
-
     if np.isnan(rdms.values).any():
         raise InputError("Its RDMs have missing entries, so they cannot be turned into features.")
     for values in rdms.values:
-        products = -0.5 * squareform(values**2 if rdms.distance == "euclidean" else values)
+        products = -0.5 * expand(values**2 if rdms.distance == "euclidean" else values)
         products -= products.mean(axis=0)
         products -= products.mean(axis=1, keepdims=True)
         variances, directions = np.linalg.eigh(products)

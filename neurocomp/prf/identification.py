@@ -9,14 +9,12 @@ from numpy.typing import ArrayLike
 
 from neurocomp.errors import InputError
 from neurocomp.stats.proportions import matching_p, wilson_interval
+from neurocomp.stats.resampling import VARIANCE_OF_FOLDS
 
 MIN_VOXELS = 3  # two correlate ±1 whatever they saw
 # Predictions are summed in single precision.
 _TIE = 1e-6  # between correlations
 _CONSTANT = 1e-5  # an SD, relative to the mean
-# Each fold trains on the others, so a chance likeness between two images of different folds counts
-# twice, once for each. That up to doubles the variance of the accuracy on noise.
-_VARIANCE_OF_FOLDS = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,7 +85,7 @@ def from_correlations(
         confidence[images] = r.diagonal() - r.mean(axis=1)
         correlations[images, : len(r)] = r
     accuracy = float(correct.mean())
-    rng, factor = np.random.default_rng(seed), _VARIANCE_OF_FOLDS if folds.any() else 1
+    rng, factor = np.random.default_rng(seed), VARIANCE_OF_FOLDS if folds.any() else 1
     return Identification(
         accuracy=accuracy,
         ci=wilson_interval(accuracy, len(folds)),

@@ -5,6 +5,10 @@ from functools import reduce
 
 import numpy as np
 
+# Each fold trains on the others, so a chance likeness between two images of different folds counts
+# twice, once for each. That up to doubles the variance of a cross-validated score.
+VARIANCE_OF_FOLDS = 2
+
 
 def draw_counts(n: int, rng: np.random.Generator) -> np.ndarray:
     """Draw one bootstrap sample of n items, and return how often each occurs in it, (n,)."""

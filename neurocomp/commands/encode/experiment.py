@@ -83,7 +83,9 @@ def experiment_of(options: EncodeOptions) -> Experiment:
 
 def _recording(name: str, options: EncodeOptions) -> Study:
     extra = [f"--{x}" for x in _OWN_DATA if as_list(getattr(options, x))]
-    if extra := extra + ["--prfs"] * _reads_prfs(options):
+    if _reads_prfs(options):
+        extra.append("--prfs")
+    if extra:
         raise InputError(f"--dataset {name} brings its own data. Leave out {listing(extra)}.")
     subject = None if options.subject is None else str(options.subject)
     study = load_recording(name, subject, options.progress)
@@ -163,10 +165,10 @@ def _split(
         check_shapes(pictures)
 
     order = f"Taken to be in the order {listing(labels, 4)}: {listing(models.by_position, 4)}."
-    notes = [order] * bool(models.by_position) + scheme.notes
+    notes = [order, *scheme.notes] if models.by_position else scheme.notes
     for note, names in grouped((note, x.name) for x in ready for note in x.notes).items():
         notes.append(note if len(names) == len(ready) else f"{listing(names)}: {note}")
-    shuffled = ["The responses were shuffled over images, as a control."] * options.shuffle
+    shuffled = ["The responses were shuffled over images, as a control."] if options.shuffle else []
     seen = np.unique(np.concatenate([x.voxelwise.images for x in ready]))
     return Experiment(
         dataset=None,

@@ -92,7 +92,8 @@ def opened(name: str, experiment: Experiment, options: EncodeOptions) -> Opened:
                 overlaps.append(nearest(prfs, pooling.fields, output.cells)[1].mean())
         else:
             poolings[layer] = Pooling.of_units(output, len(experiment.rows))
-            whole += [layer] * (candidate.pool == "prf" and len(output.shape) > 1)
+            if candidate.pool == "prf" and len(output.shape) > 1:
+                whole.append(layer)
     notes = []
     if whole:
         notes.append(f"{name}: layers without known positions give all units: {listing(whole, 4)}.")
